@@ -1,0 +1,1 @@
+"""The site: settings, URLs, command line, private Postgres and process supervision."""

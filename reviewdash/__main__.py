@@ -1,0 +1,3 @@
+from reviewdash.cli import main
+
+main()
