@@ -1,0 +1,100 @@
+"""The `[graphs.NAME]` tables."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from approvals.config.replies import Replies
+from approvals.config.rules import Rule
+from approvals.config.section import Duration, GroupName
+
+
+def _require_reference(text: str) -> str:
+    source, _, name = text.strip().rpartition(":")
+    if not source or not name.replace(".", "").isidentifier():
+        raise ValueError(f'{text!r} should read "file.py:name" or "package.module:name"')
+    return text.strip()
+
+
+Reference = Annotated[str, AfterValidator(_require_reference)]
+
+
+class GraphConfig(Replies):
+    path: Reference = ""
+    thread_prefix: str | None = None
+    nodes: dict[str, Replies] = {}
+    rules: list[Rule] = []
+
+    deadline: Duration | None = None
+    on_deadline: Literal["reject", "escalate"] | None = None
+    escalate_to: GroupName = ""
+
+    idempotent: bool = False
+    time_limit: Duration = timedelta(minutes=30)
+    concurrency: int | None = Field(default=None, ge=1)
+
+    amount: str = "amount"
+    result: list[str] = []
+    mask: list[str] = []
+    bulk_approve: bool = False
+
+    # What a checkpoint does not restore.
+    store: Reference = ""
+    context: Reference = ""
+    serializer: Reference = ""
+    configurable: Reference | dict[str, Any] = {}
+    interrupt_before: list[str] = []
+    interrupt_after: list[str] = []
+
+    def replies(self, path: Sequence[str]) -> Replies:
+        """The replies for a node, given with the subgraphs around it, outermost first."""
+        return next((self._merged[node] for node in reversed(path) if node in self.nodes), self)
+
+    @cached_property
+    def _merged(self) -> dict[str, Replies]:
+        return {name: self.overridden_by(node) for name, node in self.nodes.items()}
+
+    @model_validator(mode="after")
+    def _require_a_source(self) -> Self:
+        if not self.path:
+            raise ValueError('the graph needs a path, as in path = "agent.py:graph"')
+        return self
+
+    @model_validator(mode="after")
+    def _require_a_whole_deadline(self) -> Self:
+        if self.deadline and not self.on_deadline:
+            raise ValueError('deadline needs on_deadline = "reject" or "escalate"')
+        if self.on_deadline and not self.deadline:
+            raise ValueError('on_deadline needs a deadline, as in deadline = "7d"')
+        if self.on_deadline == "escalate" and not self.escalate_to:
+            raise ValueError('on_deadline = "escalate" needs escalate_to = "GROUP"')
+        return self
+
+    @model_validator(mode="after")
+    def _require_edits_to_be_carried(self) -> Self:
+        approving = [self] if self.approve is not None else list(self._merged.values())
+        claims = [(field, approving) for field in self.editable]
+        for name, node in self.nodes.items():
+            claims += [(field, [self._merged[name]]) for field in node.editable]
+        for field, candidates in claims:
+            if not any(replies.carries(field) for replies in candidates):
+                raise ValueError(
+                    f'{field!r} is editable, but the approve reply has no "$payload.{field}", '
+                    "so an edit would never reach the graph"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _keep_masked_fields_out(self) -> Self:
+        used = [
+            *(field for replies in [self, *self.nodes.values()] for field in replies.editable),
+            *(name for rule in self.rules for when in rule.conditions for name in when.path),
+        ]
+        masked = {name.casefold() for name in self.mask}
+        for field in used:
+            if field.casefold() in masked:
+                raise ValueError(f"{field!r} is masked, so it cannot be edited or ruled on")
+        return self

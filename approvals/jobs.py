@@ -1,0 +1,38 @@
+"""The names by which services, and the workers that they wake, know jobs and notifications."""
+
+import json
+from typing import Any
+
+from approvals import config
+from approvals.models import Thread, ThreadStatus
+from approvals.rows import Batch
+
+TEND = "tend"  # Does what is due on one thread.
+
+# Each queue has its own slots in a worker, so that slow nodes hold up nothing else.
+RUNS, LOOKS, CHORES = "runs", "looks", "chores"
+
+AT_REST = "reviewdash_at_rest"  # NOTIFY, with the id of a thread that has stopped running.
+
+# Procrastinate's own function, called in the statement that writes the reason for the job.
+DEFER = """procrastinate_defer_jobs_v1(ARRAY(
+    SELECT job FROM json_populate_recordset(NULL::procrastinate_job_to_defer_v1, %s) AS job))"""
+
+
+def job(task: str, queue: str, *, priority: int = 0, **args: Any) -> dict[str, Any]:
+    return {"task_name": task, "queue_name": queue, "priority": priority, "args": args}
+
+
+def defer(batch: Batch, *jobs: dict[str, Any]) -> None:
+    batch.call(DEFER, json.dumps(jobs))
+
+
+def tend(thread: Thread, *, priority: int = 0) -> dict[str, Any]:
+    queue = run_queue(thread.graph) if thread.status == ThreadStatus.RUNNING else LOOKS
+    return job(TEND, queue, priority=priority, thread_id=thread.id)
+
+
+def run_queue(graph: str) -> str:
+    """A graph with a cap has a queue to itself."""
+    settings = config.current().graphs.get(graph)
+    return f"{RUNS}:{graph}"[:36] if settings and settings.concurrency else RUNS

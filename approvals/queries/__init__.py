@@ -1,0 +1,1 @@
+"""Every read, with who may see what."""

@@ -1,0 +1,18 @@
+"""Whom a token stands for."""
+
+from approvals import rows
+from approvals.models import User
+from approvals.services.people import token_digest
+
+USER = rows.Columns(User, "u")
+HOLDER = f"""
+    SELECT {USER}, t.read_only
+    FROM approvals_token t JOIN approvals_user u ON u.id = t.user_id
+    WHERE t.digest = %s AND u.is_active
+      AND t.revoked_at IS NULL AND (t.expires_at IS NULL OR t.expires_at > now())"""
+
+
+def holder(secret: str) -> tuple[User, bool] | None:
+    """The token's user, and whether it is read-only."""
+    found = rows.fetch(HOLDER, [token_digest(secret)], USER)
+    return (found[0][0], found[0][1]) if found else None

@@ -1,0 +1,129 @@
+"""Reads and writes model instances with prepared SQL, for the path that every decision takes.
+
+There, building a query through the ORM costs more than running it, and each statement is a round
+trip. `fetch` runs a statement that was built once, and `Batch` writes any number of rows in one.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import Any
+
+from django.db import connection
+from django.db.models import AutoField, Field, Model
+from pydantic_core import to_json
+
+from approvals.models.fields import ValueField
+
+
+class Columns:
+    """Some of a model's columns. Formatted into SQL, it lists them."""
+
+    def __init__(self, model: type[Model], alias: str, *, without: Collection[str] = ()) -> None:
+        self.model, self.alias = model, alias
+        self.fields = [field for field in model._meta.concrete_fields if field.name not in without]
+        self.names = [field.attname for field in self.fields]
+        self.typed = [(i, f) for i, f in enumerate(self.fields) if isinstance(f, ValueField)]
+
+    def __str__(self) -> str:
+        return ", ".join(f'{self.alias}."{field.column}"' for field in self.fields)
+
+    def instance(self, row: list[Any]) -> Model:
+        for index, field in self.typed:
+            row[index] = field.from_db_value(row[index])
+        return self.model.from_db("default", self.names, row)
+
+
+def query(sql: str, *params: Any) -> list[tuple[Any, ...]]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, params)
+        return cursor.fetchall()
+
+
+def fetch(sql: str, params: Sequence[Any], *selected: Columns) -> list[tuple[Any, ...]]:
+    """Each row as one instance for each of `selected`, followed by any further columns."""
+    results = []
+    for row in query(sql, *params):
+        instances, start = [], 0
+        for columns in selected:
+            end = start + len(columns.fields)
+            instances.append(columns.instance(list(row[start:end])))
+            start = end
+        results.append((*instances, *row[start:]))
+    return results
+
+
+class Batch:
+    """Writes that are held back until `flush`, and then run in no particular order."""
+
+    def __init__(self) -> None:
+        self._added: dict[type[Model], dict[int, Model]] = defaultdict(dict)
+        self._changed: dict[Model, set[str]] = defaultdict(set)
+        self._calls: list[tuple[str, Any]] = []
+
+    def add(self, row: Model) -> None:
+        self._added[type(row)][id(row)] = row
+
+    def set(self, row: Model, **changes: Any) -> None:
+        for name, value in changes.items():
+            setattr(row, name, value)
+        if id(row) not in self._added.get(type(row), ()):
+            self._changed[row].update(changes)
+
+    def call(self, expression: str, param: Any) -> None:
+        """Evaluate an SQL expression with one placeholder."""
+        self._calls.append((expression, param))
+
+    def flush(self) -> None:
+        writes: list[str] = []
+        params: list[Any] = []
+        for row, names in self._changed.items():
+            sql, fields = _update(type(row), frozenset(names))
+            writes.append(sql)
+            params += [to_json(_record(row, fields)).decode(), row.pk]
+        for model, added in self._added.items():
+            sql, fields = _insert(model)
+            writes.append(sql)
+            params.append(to_json([_record(row, fields) for row in added.values()]).decode())
+        if writes or self._calls:
+            steps = ", ".join(f"w{number} AS ({sql})" for number, sql in enumerate(writes))
+            calls = ", ".join(expression for expression, _ in self._calls) or "NULL"
+            params += [param for _, param in self._calls]
+            query(f"{'WITH ' if writes else ''}{steps} SELECT {calls}", *params)
+        for added in self._added.values():
+            for row in added.values():
+                row._state.adding, row._state.db = False, "default"
+        self._added.clear()
+        self._changed.clear()
+        self._calls.clear()
+
+
+Fields = list["Field[Any, Any]"]
+
+
+def _record(row: Model, fields: Fields) -> dict[str | None, Any]:
+    record = {}
+    for field in fields:
+        value = getattr(row, field.attname)
+        record[field.column] = field.get_prep_value(value) if type(field) is ValueField else value
+    return record
+
+
+def _list(fields: Fields) -> str:
+    return ", ".join(f'"{field.column}"' for field in fields)
+
+
+@cache
+def _insert(model: type[Model]) -> tuple[str, Fields]:
+    table = model._meta.db_table
+    fields = [f for f in model._meta.concrete_fields if not (isinstance(f, AutoField) or f.generated)]
+    source = f"SELECT {_list(fields)} FROM json_populate_recordset(NULL::{table}, %s)"  # noqa: S608
+    return f"INSERT INTO {table} ({_list(fields)}) {source}", fields
+
+
+@cache
+def _update(model: type[Model], names: frozenset[str]) -> tuple[str, Fields]:
+    table, key = model._meta.db_table, model._meta.pk.column
+    fields = [f for f in model._meta.concrete_fields if f.name in names or f.attname in names]
+    source = f"SELECT {_list(fields)} FROM json_populate_record(NULL::{table}, %s)"  # noqa: S608
+    return f"UPDATE {table} SET ({_list(fields)}) = ({source}) WHERE {key} = %s", fields  # noqa: S608

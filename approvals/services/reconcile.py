@@ -1,0 +1,86 @@
+"""Makes a thread's approvals agree with what its runtime sees. Doing so twice changes nothing."""
+
+from datetime import datetime
+from typing import Any
+
+from approvals import masks, values
+from approvals.models import Delivery, EventType, Interrupt
+from approvals.services import interrupts, questions
+from approvals.services.change import Change
+from approvals.services.questions import Reading
+from approvals.snapshots import Cause, Snapshot, Standing
+
+LARGEST_STATE = 256 * 2**10
+LONGEST_ERROR = 2_000
+CHANGED = "The graph now asks something else, so it is being asked again."
+
+
+def reconcile(change: Change, seen: Snapshot, *, configured_at: datetime | None = None) -> None:
+    """`configured_at` is given where the thread is seen for the first time."""
+    if seen.standing is Standing.UNREADABLE:
+        return
+    graph, state = change.graph, questions.readable(seen.state)
+    unmatched = {pause.id: Reading(pause, graph, state) for pause in seen.pauses}
+    for interrupt in list(change.interrupts):
+        reading = unmatched.get(interrupt.key)
+        if reading is None:
+            _end(change, interrupt, seen)
+        elif reason := _spoiled(interrupt, reading):
+            interrupts.end(change, interrupt, Delivery.DROPPED, reason)
+            change.batch.flush()  # Its key is about to be used again.
+        else:
+            del unmatched[interrupt.key]
+            if not interrupt.delivery:
+                questions.refresh(change, interrupt, reading)
+    asked_at = min(seen.saved_at or change.now, change.now) if configured_at else change.now
+    for reading in unmatched.values():
+        backlog = configured_at is not None and asked_at < configured_at
+        questions.open_interrupt(change, reading, asked_at, backlog=backlog)
+    if seen.position != change.thread.position:
+        kept = _within_size(masks.Mask(graph.mask, state)(state))
+        change.set(change.thread, position=seen.position, state=kept)
+    waiting_on = [pause.path[-1] for pause in seen.pauses if pause.path]
+    change.update(change.thread, {"waiting_on": list(dict.fromkeys(waiting_on))})
+
+
+def _end(change: Change, interrupt: Interrupt, seen: Snapshot) -> None:
+    if interrupt.sent and seen.standing is not Standing.GONE:
+        interrupts.end(change, interrupt, Delivery.DELIVERED)
+        return
+    cause = Cause.DELETED if seen.standing is Standing.GONE else seen.cause
+    if seen.error or (seen.after_step and not seen.unread and cause is Cause.ANSWERED):
+        interrupts.end(change, interrupt, Delivery.DROPPED, "The graph no longer asks this.")
+        return
+    interrupts.end(change, interrupt, Delivery.DROPPED, cause.value)
+    if cause is Cause.ANSWERED:  # That answer passed none of the rules.
+        change.set(change.thread, answered_elsewhere=True)
+        change.record(EventType.THREAD_ANSWERED_ELSEWHERE, interrupt.loaded_approvals[0])
+
+
+def _spoiled(interrupt: Interrupt, reading: Reading) -> str:
+    """Why the answer that people gave, or are giving, must not go to this pause."""
+    if interrupt.sent:  # Whether the graph has read it is not known yet.
+        return ""
+    if interrupt.fingerprint != reading.fingerprint:
+        return CHANGED
+    return reading.pause.hazard if interrupt.delivery else ""
+
+
+def _within_size(state: Any) -> Any:
+    """The state is kept to be looked at, so a field that is too large for that is left out."""
+    if isinstance(state, dict):
+        return {name: _field_within_size(value) for name, value in state.items()}
+    return _field_within_size(state)
+
+
+def _field_within_size(value: Any) -> Any:
+    size = len(values.dumps(value)) if isinstance(value, dict | list | str | bytes) else 0
+    return value if size <= LARGEST_STATE else f"({size >> 10:,} KB, not kept)"
+
+
+def safe_error(change: Change, seen: Snapshot, error: str) -> str:
+    """An error may quote anything that the graph had in hand."""
+    if names := change.graph.mask:
+        sources = [seen.state, change.thread.input, *(pause.payload for pause in seen.pauses)]
+        error = masks.Mask(names, *map(questions.readable, sources))(error)
+    return values.printable(error)[:LONGEST_ERROR]

@@ -1,0 +1,87 @@
+"""Starting a run."""
+
+import json
+import unicodedata
+from typing import Any
+
+from django.db import IntegrityError, transaction
+
+from approvals import config, rows, values
+from approvals.errors import Conflict, Invalid
+from approvals.models import EventType, Order, Role, Thread, ThreadStatus
+from approvals.services import change as changes
+from approvals.services.actors import Actor
+from approvals.services.change import Change
+
+LONGEST_THREAD_ID = 255
+IS_TAKEN = """
+    SELECT EXISTS (SELECT FROM approvals_thread WHERE id = %s),
+           EXISTS (SELECT FROM checkpoints WHERE thread_id = %s)"""
+
+
+def start(graph: str, thread_id: str, given: Any, *, actor: Actor, new_turn: bool = False) -> Thread:
+    actor.require(Role.REQUESTER)
+    config.current().graph(graph)
+    require_thread_id(thread_id)
+    if given is None:  # LangGraph takes None as "go on from the checkpoint".
+        raise Invalid("The input is missing.", field="input")
+    values.require_storable(given, "The input", field="input")
+    ((known, has_checkpoint),) = rows.query(IS_TAKEN, thread_id, thread_id)
+    if known and new_turn:
+        with changes.of_thread(thread_id) as change:
+            _require_room_for_a_turn(change.thread, graph, actor)
+            _queue(change, given, actor)
+        return change.thread
+    taken = Conflict(f"The thread id {thread_id!r} is already in use.")
+    if known or has_checkpoint:
+        raise taken
+    change = Change(Thread(id=thread_id, graph=graph, status=ThreadStatus.RUNNING, started_here=True))
+    change.add(change.thread)
+    _queue(change, given, actor)
+    try:
+        with transaction.atomic():
+            change.batch.flush()
+    except IntegrityError:
+        raise taken from None
+    return change.thread
+
+
+def parse_input(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"The input is not valid JSON: {error}.", field="input") from None
+
+
+def require_thread_id(thread_id: str) -> None:
+    if not thread_id.strip():
+        flaw = "is empty"
+    elif thread_id != thread_id.strip():
+        flaw = "begins or ends with a space"
+    elif len(thread_id) > LONGEST_THREAD_ID:
+        flaw = f"is longer than {LONGEST_THREAD_ID} characters"
+    elif any(unicodedata.category(character) in ("Cc", "Cs") for character in thread_id):
+        flaw = "holds a control character"
+    else:
+        return
+    raise Invalid(f"The thread id {flaw}.", field="thread_id")
+
+
+def _require_room_for_a_turn(thread: Thread, graph: str, actor: Actor) -> None:
+    if actor.user and thread.requested_by and not thread.was_requested_by(actor.user):
+        raise Conflict(f"The thread {thread.id!r} is someone else's.")
+    if thread.graph != graph:
+        raise Conflict(f"The thread {thread.id!r} belongs to another graph.")
+    if thread.status != ThreadStatus.FINISHED:
+        raise Conflict(f"The thread {thread.id!r} is {thread.status}, and takes no new turn.")
+    if thread.pruned_at or thread.erased_at:
+        raise Conflict(f"The data of the thread {thread.id!r} was deleted, so it takes no new turn.")
+
+
+def _queue(change: Change, given: Any, actor: Actor) -> None:
+    user = actor.user
+    change.set(change.thread, requested_by=user.username if user else "", requester_id=user and user.pk)
+    change.set(change.thread, order=Order.START, input=given)
+    change.move(ThreadStatus.RUNNING)
+    change.record(EventType.THREAD_STARTED, actor=actor)
+    change.wake()

@@ -1,0 +1,54 @@
+"""What the config makes of an approval's fields: its title, its rules and its search words."""
+
+import re
+from dataclasses import astuple
+from itertools import islice
+from typing import Any
+
+from approvals import audience, policy, summaries, values
+from approvals.config import GraphConfig
+from approvals.models import Approval, SearchText
+
+SEARCHED_WORDS = 20_000  # Postgres refuses a search vector over 1 MB.
+WORD = re.compile(r"[^\W_]{1,40}")
+
+
+def terms(graph: GraphConfig, approval: Approval) -> dict[str, Any]:
+    """The approval's columns that follow from its fields, its votes and today's config."""
+    path = approval.interrupt.path
+    needed = policy.needs(graph.rules, path, approval.tool, *_versions(approval))
+    summary = summaries.summarise(
+        approval.current_fields,
+        node=approval.node,
+        tool=approval.tool,
+        template=graph.replies(path).title,
+        amount_field=graph.amount,
+    )
+    return {
+        **summary._asdict(),
+        "needs": [list(astuple(need)) for need in needed],
+        "audience": audience.revised(approval.audience, needed, approval.escalated_to),
+    }
+
+
+def _versions(approval: Approval) -> list[Any]:
+    """Every form that the fields have had, so that no edit or response can shed a rule."""
+    versions, fields = [approval.fields], approval.fields
+    for vote in approval.loaded_votes:
+        if vote.edits:
+            fields = {**fields, **vote.edits}
+            versions.append(fields)
+        if isinstance(vote.value, dict) and isinstance(fields, dict):
+            versions.append({**fields, **vote.value})
+    return versions
+
+
+def search_words(*sources: Any) -> list[str]:
+    """Both what is indexed and what is asked for are split here, so that the two agree."""
+    texts = (values.to_text(leaf) for leaf in values.leaves(list(sources)) if leaf is not None)
+    words = (match[0].casefold() for text in texts for match in WORD.finditer(text))
+    return list(dict.fromkeys(islice(words, 10 * SEARCHED_WORDS)))[:SEARCHED_WORDS]
+
+
+def search_text(approval: Approval, *sources: Any) -> SearchText:
+    return SearchText(approval_id=approval.id, text=" ".join(search_words(*sources)))

@@ -1,0 +1,73 @@
+"""What a runtime tells the services about a thread, and what they ask it to do next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum, auto
+from typing import Any
+
+from approvals.dialects import Pause
+
+
+class Standing(Enum):
+    GONE = auto()  # It has no checkpoint.
+    FINISHED = auto()
+    PAUSED = auto()
+    MIDWAY = auto()  # Some node is running, or was when its program stopped.
+    UNREADABLE = auto()  # Nothing is known of its pauses. `error` says why.
+
+
+class Cause(Enum):
+    """Why a question that we did not answer is no longer asked."""
+
+    ANSWERED = "Another program answered it."
+    RESTARTED = "Another program gave the thread new input."
+    UPDATED = "Another program changed the thread's state."
+    DELETED = "Another program deleted the thread."
+    WITHDRAWN = "The program that asked has withdrawn the question."
+    ASKED_AGAIN = "An admin had the step run again."
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    standing: Standing
+    position: str = ""  # Differs whenever the thread has moved.
+    pauses: Sequence[Pause] = ()
+    next: Sequence[str] = ()  # Nodes that have yet to finish.
+    state: Any = None
+    saved_at: datetime | None = None
+    requested_by: str = ""
+    cause: Cause = Cause.ANSWERED
+    past_error: str = ""  # What the checkpoint says that a node once raised.
+    error: str = ""  # What has gone wrong just now.
+
+    # Only after a step of our own.
+    after_step: bool = False
+    stopped: bool = False  # Between two steps, since the worker is shutting down.
+    unread: bool = False  # The reply was sent, and the graph surely did not read it.
+
+
+@dataclass(frozen=True)
+class Start:
+    input: Any
+
+
+@dataclass(frozen=True)
+class Deliver:
+    pause: Pause
+    reply: Any
+
+
+@dataclass(frozen=True)
+class Continue:
+    """Go on from the last checkpoint, with no new answer."""
+
+    unasked: bool  # After a crash, and not on an admin's word.
+
+
+@dataclass(frozen=True)
+class Redo:
+    """Run the current step again from its beginning, forgetting its answers."""
+
+
+Step = Start | Deliver | Continue | Redo
