@@ -117,7 +117,7 @@ def _list(fields: Fields) -> str:
 def _insert(model: type[Model]) -> tuple[str, Fields]:
     table = model._meta.db_table
     fields = [f for f in model._meta.concrete_fields if not (isinstance(f, AutoField) or f.generated)]
-    source = f"SELECT {_list(fields)} FROM json_populate_recordset(NULL::{table}, %s)"  # noqa: S608
+    source = f"SELECT {_list(fields)} FROM json_populate_recordset(NULL::{table}, %s)"
     return f"INSERT INTO {table} ({_list(fields)}) {source}", fields
 
 
@@ -125,5 +125,5 @@ def _insert(model: type[Model]) -> tuple[str, Fields]:
 def _update(model: type[Model], names: frozenset[str]) -> tuple[str, Fields]:
     table, key = model._meta.db_table, model._meta.pk.column
     fields = [f for f in model._meta.concrete_fields if f.name in names or f.attname in names]
-    source = f"SELECT {_list(fields)} FROM json_populate_record(NULL::{table}, %s)"  # noqa: S608
-    return f"UPDATE {table} SET ({_list(fields)}) = ({source}) WHERE {key} = %s", fields  # noqa: S608
+    source = f"SELECT {_list(fields)} FROM json_populate_record(NULL::{table}, %s)"
+    return f"UPDATE {table} SET ({_list(fields)}) = ({source}) WHERE {key} = %s", fields

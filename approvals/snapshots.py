@@ -1,6 +1,6 @@
 """What a runtime tells the services about a thread, and what they ask it to do next."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
@@ -62,6 +62,7 @@ class Deliver:
 class Continue:
     """Go on from the last checkpoint, with no new answer."""
 
+    sent: Collection[str]  # Ids of the pauses whose replies may have arrived.
     unasked: bool  # After a crash, and not on an admin's word.
 
 

@@ -15,7 +15,7 @@ from django.test import TransactionTestCase
 from reviewdash.db import close_pool
 from tests.support.database import empty_tables, quick_postgres
 
-pytest_plugins = []
+pytest_plugins = ["tests.support.lab"]
 
 HOME = Path(tempfile.mkdtemp(prefix="reviewdash-test-"))
 atexit.register(shutil.rmtree, HOME, ignore_errors=True)

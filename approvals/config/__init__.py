@@ -19,6 +19,7 @@ __all__ = ["Condition", "Config", "GraphConfig", "Replies", "Rule", "current", "
 
 class Config(Section):
     graphs: dict[str, GraphConfig] = {}
+    triggers: bool = True
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 

@@ -6,6 +6,7 @@ changes never interleave or deadlock, and each thread's events have one order.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -16,7 +17,7 @@ from django.utils import timezone
 
 from approvals import config, jobs, rights, rows
 from approvals.errors import NotFound, Refusal
-from approvals.models import Approval, EventType, Interrupt, Thread, ThreadStatus
+from approvals.models import Approval, EventType, Graph, Interrupt, Thread, ThreadStatus
 from approvals.services import log
 from approvals.services.actors import SYSTEM, Actor
 
@@ -45,6 +46,11 @@ class Change:
     @property
     def graph(self) -> config.GraphConfig:
         return config.current().graph(self.thread.graph)
+
+    @cached_property
+    def configured_at(self) -> datetime:
+        """When reviewdash first heard of this thread's graph."""
+        return Graph.objects.get_or_create(name=self.thread.graph)[0].configured_at
 
     @cached_property
     def interrupts(self) -> list[Interrupt]:

@@ -21,7 +21,7 @@ MOST_ATTEMPTS = 10  # A node that takes its worker down with it must not do so f
 RUN_AFTER_UPDATE = timedelta(seconds=5)  # A program that means to go on does so at once.
 
 
-def advance(before: Thread, seen: Snapshot, *, may_run: bool = True) -> Step | None:
+def advance(before: Thread, seen: Snapshot, *, may_run: bool) -> tuple[Thread, Step | None]:
     """`before` is the thread as it was read before the snapshot was taken."""
     with changes.of_thread(before.id) as change:
         thread = change.thread
@@ -29,31 +29,26 @@ def advance(before: Thread, seen: Snapshot, *, may_run: bool = True) -> Step | N
         step = None if thread.status == ThreadStatus.CLOSED else settle(change, seen)
         if step and may_run:
             _begin(change, step)
-            return step
-        if step:
+        elif step:
             change.wake()
         elif not woken_since:
             change.update(thread, {"due_at": next_look(change, seen)})
-    return None
+    return thread, step if may_run else None
 
 
-def settle(change: Change, seen: Snapshot, *, configured_at: datetime | None = None) -> Step | None:
+def settle(change: Change, seen: Snapshot) -> Step | None:
     """Bring the thread's rows up to date, and return the step that is due, if any."""
     thread = change.thread
     moved = seen.position != thread.position
-    if thread.order == Order.START and not (seen.error or (thread.attempts and moved)):
-        if not seen.after_step or seen.stopped:
-            return _start(change, seen)
+    unbegun = not thread.attempts or (not moved and (seen.stopped or not seen.after_step))
+    if thread.order == Order.START and unbegun and not seen.error:
+        return _start(change, seen)
     died = bool(thread.attempts) and not seen.after_step
     _note_requester(change, seen)
     if seen.unread:
-        for interrupt in change.interrupts:
-            if interrupt.sent:
-                change.set(interrupt, sent=False)
-                if seen.error:
-                    interrupts.report(change, interrupt, Delivery.FAILED, safe_error(change, seen, seen.error))
+        _take_back(change, safe_error(change, seen, seen.error))
     existed = bool(thread.position)
-    reconcile(change, seen, configured_at=configured_at)
+    reconcile(change, seen)
     if seen.standing is Standing.GONE and existed:
         interrupts.close_thread(change, Cause.DELETED.value)
     elif trouble := _trouble(change, seen, died=died, moved=moved):
@@ -75,6 +70,15 @@ def _start(change: Change, seen: Snapshot) -> Step | None:
         change.set(thread, attempts=0)
     change.update(thread, {"position": seen.position})
     return Start(thread.input)
+
+
+def _take_back(change: Change, error: str = "") -> None:
+    """What was sent is known not to have been read."""
+    for interrupt in change.interrupts:
+        if interrupt.sent:
+            change.set(interrupt, sent=False)
+            if error:
+                interrupts.report(change, interrupt, Delivery.FAILED, error)
 
 
 def _note_requester(change: Change, seen: Snapshot) -> None:
@@ -156,7 +160,8 @@ def _next_step(change: Change, seen: Snapshot, *, died: bool) -> Step | None:
     if thread.order == Order.ASK_AGAIN and seen.standing is not Standing.FINISHED:
         step = Redo()
     elif thread.order and (_is_cut_short(change, seen) or seen.past_error):
-        step = Continue(unasked=thread.order == Order.CONTINUE and bool(thread.attempts))
+        sent = {one.key for one in change.interrupts if one.sent}
+        step = Continue(sent, unasked=died)
     else:
         change.update(thread, {"order": "", "attempts": 0})
         if seen.standing is Standing.PAUSED:
@@ -182,6 +187,10 @@ def _wind_up_attempt(change: Change, seen: Snapshot, *, died: bool) -> None:
         change.record(EventType.THREAD_RECOVERED, nodes=list(seen.next))
     else:
         change.set(thread, order=Order.CONTINUE if seen.stopped else "", attempts=0)
+        if not seen.stopped and any(one.sent for one in change.interrupts):
+            # The graph went on as far as it could and still asks, so the reply never arrived.
+            _take_back(change)
+            reconcile(change, seen)
 
 
 def _delivery(change: Change, interrupt: Interrupt, seen: Snapshot) -> Deliver | None:

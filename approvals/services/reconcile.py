@@ -1,6 +1,5 @@
 """Makes a thread's approvals agree with what its runtime sees. Doing so twice changes nothing."""
 
-from datetime import datetime
 from typing import Any
 
 from approvals import masks, values
@@ -15,8 +14,7 @@ LONGEST_ERROR = 2_000
 CHANGED = "The graph now asks something else, so it is being asked again."
 
 
-def reconcile(change: Change, seen: Snapshot, *, configured_at: datetime | None = None) -> None:
-    """`configured_at` is given where the thread is seen for the first time."""
+def reconcile(change: Change, seen: Snapshot) -> None:
     if seen.standing is Standing.UNREADABLE:
         return
     graph, state = change.graph, questions.readable(seen.state)
@@ -32,9 +30,10 @@ def reconcile(change: Change, seen: Snapshot, *, configured_at: datetime | None 
             del unmatched[interrupt.key]
             if not interrupt.delivery:
                 questions.refresh(change, interrupt, reading)
-    asked_at = min(seen.saved_at or change.now, change.now) if configured_at else change.now
+    first_sight = not (change.thread.started_here or change.thread.position)
+    asked_at = min(seen.saved_at or change.now, change.now) if first_sight else change.now
     for reading in unmatched.values():
-        backlog = configured_at is not None and asked_at < configured_at
+        backlog = first_sight and asked_at < change.configured_at
         questions.open_interrupt(change, reading, asked_at, backlog=backlog)
     if seen.position != change.thread.position:
         kept = _within_size(masks.Mask(graph.mask, state)(state))
@@ -48,7 +47,7 @@ def _end(change: Change, interrupt: Interrupt, seen: Snapshot) -> None:
         interrupts.end(change, interrupt, Delivery.DELIVERED)
         return
     cause = Cause.DELETED if seen.standing is Standing.GONE else seen.cause
-    if seen.error or (seen.after_step and not seen.unread and cause is Cause.ANSWERED):
+    if cause is Cause.ANSWERED and (seen.error or (change.thread.attempts and not seen.unread)):
         interrupts.end(change, interrupt, Delivery.DROPPED, "The graph no longer asks this.")
         return
     interrupts.end(change, interrupt, Delivery.DROPPED, cause.value)

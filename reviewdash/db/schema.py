@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any
 
 import psycopg
@@ -41,8 +40,6 @@ def only_our_schema() -> Iterator[None]:
 
 def set_up_checkpoints(*, upgrade: bool) -> None:
     """Put the checkpoint tables where the users' own PostgresSaver looks for them."""
-    if not find_spec("approvals.runtime") or not find_spec("approvals.runtime.checkpointer"):
-        return
     from approvals.runtime import checkpointer
 
     with _plain_connection() as conn:

@@ -1,0 +1,83 @@
+"""LangGraph's Postgres checkpointer, on the connection that holds the thread's lock.
+
+A worker that has lost that connection has lost the lock with it, and can write no checkpoint.
+"""
+
+import hashlib
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from django.db import connection
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from psycopg.rows import DictRow, dict_row
+
+# `position` in SQL, for a row `c` of checkpoints.
+POSITION = """c.checkpoint_id || ':' || coalesce((
+    SELECT md5(string_agg(md5(w.blob), '' ORDER BY md5(w.blob) COLLATE "C"))
+    FROM checkpoint_writes w
+    WHERE (w.thread_id, w.checkpoint_ns, w.checkpoint_id) = (c.thread_id, '', c.checkpoint_id)
+), '')"""
+
+
+def position(checkpoint_id: str, writes: Iterable[bytes] = ()) -> str:
+    """Where a thread stands. A node's second question changes the writes, not the checkpoint."""
+    digests = "".join(sorted(map(_md5, writes)))
+    return f"{checkpoint_id}:{digests and _md5(digests.encode())}"
+
+
+def _md5(data: bytes) -> str:
+    return hashlib.md5(data, usedforsecurity=False).hexdigest()
+
+
+def set_up(conn: psycopg.Connection[Any], *, upgrade: bool) -> None:
+    """Existing tables are also another program's, and are upgraded only when asked."""
+    if upgrade or conn.execute("SELECT to_regclass('checkpoints')").fetchone() == (None,):
+        PostgresSaver(conn).setup()
+
+
+class Saver(PostgresSaver):
+    """Serves one look or one run. It remembers what it read, so that nothing is read twice."""
+
+    conn: psycopg.Connection[Any]
+
+    def __init__(self, serde: SerializerProtocol | None) -> None:
+        connection.ensure_connection()
+        super().__init__(connection.connection, serde=serde)
+        self.loaded: dict[str, CheckpointTuple] = {}  # By checkpoint id.
+        self.positions: dict[str, str] = {}  # By thread id.
+        self._ahead: dict[str, DictRow] = {}
+
+    @contextmanager
+    def _cursor(self, *, pipeline: bool = False) -> Generator[psycopg.Cursor[DictRow], None, None]:
+        with self.lock, psycopg.Cursor(self.conn, row_factory=dict_row) as cursor:
+            cursor.format = psycopg.pq.Format.BINARY
+            yield cursor
+
+    def query(self, sql: str, *params: Any) -> list[DictRow]:
+        with self._cursor() as cursor:
+            return cursor.execute(sql, params).fetchall()
+
+    def read_ahead(self, latest: Sequence[tuple[str, str]]) -> None:
+        """Fetch many threads' root checkpoints, given as thread and checkpoint id, in one query."""
+        where = """JOIN unnest(%s::text[], %s::text[]) AS wanted(thread_id, checkpoint_id)
+            USING (thread_id, checkpoint_id) WHERE checkpoint_ns = ''"""
+        found = self.query(self.SELECT_SQL + where, *map(list, zip(*latest, strict=True)))
+        # Older formats need a further query, which the stock method makes.
+        self._ahead = {row["thread_id"]: row for row in found if row["checkpoint"]["v"] >= 4}
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        if row := self._ahead.pop(config["configurable"]["thread_id"], None):
+            return self._load_checkpoint_tuple(row)
+        return super().get_tuple(config)
+
+    def _load_checkpoint_tuple(self, value: DictRow) -> CheckpointTuple:
+        if not value["checkpoint_ns"]:
+            blobs = (write[3] for write in value["pending_writes"] or ())
+            self.positions.setdefault(value["thread_id"], position(value["checkpoint_id"], blobs))
+        saved = self.loaded[value["checkpoint_id"]] = super()._load_checkpoint_tuple(value)
+        return saved

@@ -1,0 +1,106 @@
+"""Finds the threads that other programs have paused or moved on."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from approvals import config, rows
+from approvals.models import ThreadStatus
+from approvals.runtime import Runtime
+from approvals.runtime.checkpointer import POSITION
+from approvals.runtime.local import LocalRuntime
+from approvals.services import sightings
+from approvals.services.sightings import Sighting
+
+PAGE = 500
+OPEN = (ThreadStatus.RUNNING, ThreadStatus.PAUSED, ThreadStatus.FAILED)
+
+# Both the threads that have checkpoints and ours that should have: those may have been deleted.
+NEXT_IDS = """
+    (SELECT DISTINCT thread_id FROM checkpoints WHERE thread_id > %s ORDER BY 1 LIMIT %s)"""
+NEXT_OPEN_IDS = """
+    SELECT id FROM approvals_thread t WHERE id > %s AND status IN ('paused', 'failed')
+      AND NOT EXISTS (SELECT FROM checkpoints WHERE thread_id = t.id) ORDER BY 1 LIMIT %s"""
+
+# A resume drops the metadata of the run before it, so earlier checkpoints are asked too.
+_TAG = """CASE WHEN t.graph IS NULL OR t.graph = '' THEN (
+        SELECT metadata ->> '{0}' FROM checkpoints
+        WHERE thread_id = c.thread_id AND checkpoint_ns = '' AND metadata ? '{0}'
+        ORDER BY checkpoint_id DESC LIMIT 1) END"""
+SURVEY = f"""
+    SELECT wanted.id, t.graph, t.status, t.position IS DISTINCT FROM coalesce({POSITION}, ''),
+        c.checkpoint_id, {_TAG.format("graph_id")}, {_TAG.format("requested_by")},
+        EXISTS (
+            SELECT FROM checkpoint_writes w
+            WHERE (w.thread_id, w.checkpoint_ns, w.checkpoint_id) = (c.thread_id, '', c.checkpoint_id)
+            GROUP BY task_id
+            HAVING bool_or(channel = '__interrupt__')
+               AND NOT bool_or(idx >= 0 AND channel <> '__error_source_node__')),
+        coalesce(c.checkpoint ->> 'updated_channels' ~ '"(branch:to:|join:|__pregel_tasks)', true)
+    FROM unnest(%s::text[]) AS wanted(id)
+    LEFT JOIN approvals_thread t ON t.id = wanted.id
+    LEFT JOIN LATERAL (
+        SELECT * FROM checkpoints WHERE thread_id = wanted.id AND checkpoint_ns = ''
+        ORDER BY checkpoint_id DESC LIMIT 1) c ON true"""
+
+
+class Survey(NamedTuple):
+    """What the tables alone can tell of a thread. Only its graph can tell more."""
+
+    thread_id: str
+    graph: str | None
+    status: str | None
+    moved: bool
+    checkpoint_id: str | None
+    graph_id: str | None
+    requested_by: str | None
+    asks: bool
+    has_next: bool
+
+
+def pages() -> Iterator[list[str]]:
+    """All thread ids, a few at a time."""
+    for sql in (NEXT_IDS, NEXT_OPEN_IDS):
+        last = ""
+        while ids := [row[0] for row in rows.query(sql, last, PAGE)]:
+            yield ids
+            last = ids[-1]
+
+
+def sift(thread_ids: Collection[str], runtimes: Mapping[str, Runtime], *, touched: bool = False) -> int:
+    """Take in those that newly wait, and return their number. Have known ones looked at again."""
+    local = {name for name, graph in config.current().graphs.items() if graph.path}
+    again, forgotten = [], []
+    new: dict[str, list[Survey]] = defaultdict(list)
+    for found in map(Survey._make, rows.query(SURVEY, list(thread_ids))):
+        graph = found.graph or config.current().claim(found.thread_id, found.graph_id)
+        waits = found.asks or (found.has_next and _has_breakpoints(runtimes.get(graph)))
+        if found.status == ThreadStatus.CLOSED:
+            continue
+        if found.graph:
+            if graph in local and (found.moved or touched) and (waits or found.status in OPEN):
+                again.append(found.thread_id)
+        elif found.status and (graph or not waits):
+            forgotten.append(found.thread_id)
+        if waits and found.checkpoint_id and not found.graph and (graph or not found.status):
+            new[graph].append(found)
+    if again:
+        sightings.look_again(again)
+    if forgotten:
+        sightings.forget_unclaimed(forgotten)
+    for graph, group in new.items():
+        sightings.adopt(_read(graph, group, runtimes.get(graph)))
+    return sum(map(len, new.values()))
+
+
+def _has_breakpoints(runtime: Runtime | None) -> bool:
+    return isinstance(runtime, LocalRuntime) and runtime.has_breakpoints
+
+
+def _read(graph: str, group: list[Survey], runtime: Runtime | None) -> list[Sighting]:
+    latest = [(found.thread_id, str(found.checkpoint_id)) for found in group]
+    seen = runtime.look_at_many(latest) if isinstance(runtime, LocalRuntime) else [None] * len(group)
+    return [
+        Sighting(found.thread_id, graph, (found.requested_by or "").strip(), snapshot)
+        for found, snapshot in zip(group, seen, strict=True)
+    ]

@@ -1,0 +1,209 @@
+"""A graph that the worker imports and runs itself."""
+
+import logging
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphDrained, UnknownInterruptError
+from langgraph.runtime import RunControl
+from langgraph.types import Command
+
+from approvals import durations, values
+from approvals.config import Config
+from approvals.models import Thread
+from approvals.runtime import Unavailable, loading
+from approvals.runtime.checkpointer import Saver, position
+from approvals.runtime.inspecting import Inspection
+from approvals.runtime.run import AnswerIgnored, OutOfTime, RunSaver
+from approvals.snapshots import Cause, Continue, Deliver, Redo, Snapshot, Standing, Start, Step
+
+logger = logging.getLogger(__name__)
+
+# Set when the worker shuts down: runs then stop between two steps.
+stopping = threading.Event()
+
+CAUSES = {"input": Cause.RESTARTED, "update": Cause.UPDATED, "fork": Cause.UPDATED}
+FIRST_AFTER = """
+    SELECT metadata FROM checkpoints WHERE thread_id = %s AND checkpoint_ns = '' AND checkpoint_id > %s
+    ORDER BY checkpoint_id LIMIT 1"""
+IGNORED = (
+    "The graph did not read the answer, so it was stopped before it could go on without it. "
+    "Has the step that asked been renamed, or does it no longer ask?"
+)
+
+
+class LocalRuntime:
+    def __init__(self, name: str, config: Config) -> None:
+        self.name, self.settings = name, config.graph(name)
+        try:
+            self._load(config)
+        except (Exception, SystemExit) as error:
+            raise Unavailable(f"{self.settings.path} cannot be loaded: {_describe(error)}") from error
+        if self.graph.context_schema and not self.settings.context:
+            raise Unavailable(
+                f"It declares the context {self.graph.context_schema.__name__}, which checkpoints "
+                'do not keep. Add context = "file.py:name" to its config.'
+            )
+        graphs: list[Any] = [self.graph, *(sub for _, sub in self.graph.get_subgraphs(recurse=True))]
+        graphs = [graph for graph in graphs if hasattr(graph, "channels")]
+        self.has_breakpoints = any(g.interrupt_before_nodes or g.interrupt_after_nodes for g in graphs)
+        self.version = values.fingerprint([sorted([*g.nodes, *g.channels]) for g in graphs])
+        self._inspections = threading.local()
+
+    def _load(self, config: Config) -> None:
+        settings, folder = self.settings, config.folder
+        graph = loading.build_graph(settings.path, folder)
+        self.serde = getattr(graph.checkpointer, "serde", None)
+        if settings.serializer:
+            self.serde = loading.build(settings.serializer, folder)
+        self.graph = graph.copy(
+            {
+                "checkpointer": None,
+                "store": loading.build(settings.store, folder) if settings.store else graph.store,
+                "interrupt_before_nodes": settings.interrupt_before or graph.interrupt_before_nodes,
+                "interrupt_after_nodes": settings.interrupt_after or graph.interrupt_after_nodes,
+            }
+        ).validate()
+        self.context = loading.find(settings.context, folder) if settings.context else None
+        given = settings.configurable
+        self.configurable = loading.find(given, folder) if isinstance(given, str) else given
+
+    def look(self, thread: Thread) -> Snapshot:
+        saver = Saver(self.serde)
+        seen = self._inspect(thread.id, saver)
+        if thread.position and seen.position != thread.position and seen.cause is Cause.ANSWERED:
+            for row in saver.query(FIRST_AFTER, thread.id, thread.position.partition(":")[0]):
+                return replace(seen, cause=CAUSES.get(row["metadata"].get("source"), seen.cause))
+        return seen
+
+    def look_at_many(self, latest: Sequence[tuple[str, str]]) -> Iterator[Snapshot]:
+        """Each is given as its thread id and the id of its latest checkpoint."""
+        saver = Saver(self.serde)
+        saver.read_ahead(latest)
+        return (self._inspect(thread_id, saver) for thread_id, _ in latest)
+
+    def _inspect(self, thread_id: str, saver: Saver) -> Snapshot:
+        try:
+            inspection = Inspection(self.graph, saver, _config(thread_id, saver))
+            seen = inspection.snapshot()
+        except Exception as error:
+            if saver.conn.closed:
+                raise
+            cause = f"Its checkpoint cannot be read by this graph: {_describe(error)}"
+            return Snapshot(Standing.UNREADABLE, saver.positions.get(thread_id, ""), error=cause)
+        self._inspections.last = inspection
+        updated = (inspection.root.state.metadata or {}).get("source") == "update"
+        return replace(seen, cause=Cause.UPDATED) if updated else seen
+
+    def perform(self, thread: Thread, step: Step) -> Snapshot:
+        last: Inspection = self._inspections.last  # A step always follows a look in this thread.
+        if isinstance(step, Continue) and (danger := self._danger_in_going_on(last, step)):
+            return replace(last.snapshot(), after_step=True, error=danger)
+        asker = last.askers.get(step.pause.id) if isinstance(step, Deliver) else None
+        saver, control = RunSaver(self.serde, asker), RunControl()
+        run = self._run(thread, step, last, saver, control)
+        try:
+            finished = saver.serve(
+                run, self.settings.time_limit, lambda: control.request_drain() if stopping.is_set() else None
+            )
+        except BaseException as error:
+            if saver.conn.closed:  # The lock is gone. Whoever takes it next settles the thread.
+                raise
+            return self._after_error(thread, saver, error)
+        if finished and saver.progress.checkpoint_id:
+            return replace(finished, position=position(saver.progress.checkpoint_id))
+        seen = self._after(thread)
+        if isinstance(step, Deliver):
+            ignored = asker is not None and not saver.progress.answer_read.is_set()
+            if ignored or any(pause.id == step.pause.id for pause in seen.pauses):
+                return replace(seen, error=IGNORED, unread=ignored)
+        return seen
+
+    def _danger_in_going_on(self, last: Inspection, step: Continue) -> str:
+        if last.router_failed:
+            return "A router raised, and going on would skip its route. Ask again to run the step afresh."
+        pauses = last.snapshot().pauses
+        if any(pause.breakpoint and pause.id not in step.sent for pause in pauses):
+            return "Going on would continue a breakpoint that nobody has approved."
+        if step.unasked and self.has_breakpoints:
+            return "The worker stopped during the run, and a graph with breakpoints waits for a retry."
+        return next((pause.hazard for pause in pauses if pause.hazard and pause.id not in step.sent), "")
+
+    async def _run(
+        self, thread: Thread, step: Step, last: Inspection, saver: RunSaver, control: RunControl
+    ) -> Snapshot | None:
+        """A snapshot where the run has reached its end, which saves reading the thread again."""
+        try:
+            context, configurable = await self._provisions(thread, saver)
+        except Exception as error:
+            raise NotProvided(_describe(error)) from error
+        config = _config(thread.id, saver, configurable)
+        config["metadata"] = {"graph_id": self.name, "requested_by": thread.requested_by}
+        given: Any = None
+        if isinstance(step, Start):
+            given = step.input
+        elif isinstance(step, Redo):  # Naming the checkpoint forks the thread there.
+            config["configurable"]["checkpoint_id"] = last.root.checkpoint_id
+        elif isinstance(step, Deliver) and not step.pause.breakpoint:
+            given = Command(resume={step.pause.id: step.reply})
+            config["configurable"]["__pregel_strict_resume"] = True
+        state, paused = None, False
+        async for mode, update in self.graph.astream(
+            given, config, context=context, control=control, durability="sync", stream_mode=["updates", "values"]
+        ):
+            if mode == "values":
+                state = update
+            elif "__interrupt__" in update:
+                paused = True
+        return None if paused else Snapshot(Standing.FINISHED, state=state, after_step=True)
+
+    async def _provisions(self, thread: Thread, saver: RunSaver) -> tuple[Any, dict[str, Any]]:
+        offered: dict[str, Any] = {"thread_id": thread.id, "requested_by": thread.requested_by}
+        if "metadata" in loading.parameters(self.context) + loading.parameters(self.configurable):
+            first = await saver.hand_back(saver.query, FIRST_AFTER, thread.id, "")
+            offered["metadata"] = first[0]["metadata"] if first else {}
+        context = await loading.provide(self.context, offered)
+        return context, dict(await loading.provide(self.configurable, offered))
+
+    def _after(self, thread: Thread) -> Snapshot:
+        return replace(self._inspect(thread.id, Saver(self.serde)), after_step=True)
+
+    def _after_error(self, thread: Thread, saver: RunSaver, error: BaseException) -> Snapshot:
+        seen = self._after(thread)
+        match error:
+            case GraphDrained():
+                return replace(seen, stopped=True)
+            case UnknownInterruptError():  # Another program got there between our look and our run.
+                return replace(self.look(thread), after_step=True, unread=True)
+            case AnswerIgnored():
+                return replace(seen, error=IGNORED, unread=True)
+            case NotProvided():
+                cause = f"Its context or configurable values could not be made: {error}"
+                return replace(seen, error=cause, unread=saver.asker is not None)
+            case OutOfTime():
+                limit = durations.spell(self.settings.time_limit)
+                nodes = " and ".join(seen.next) or "The run"
+                return replace(seen, error=f"{nodes} ran past the time limit of {limit}.")
+        # A traceback could quote a masked value.
+        logger.warning("The thread %r failed.", thread.id, exc_info=None if self.settings.mask else error)
+        notes = " ".join(getattr(error, "__notes__", []))
+        node = next(iter(re.findall(r"task with name '(.+?)'", notes) or seen.next), "The run")
+        culprit = "The graph refused the input:" if node == "__start__" else f"{node} raised"
+        return replace(seen, error=f"{culprit} {_describe(error)}")
+
+
+class NotProvided(Exception):
+    pass
+
+
+def _config(thread_id: str, saver: Saver, configurable: dict[str, Any] | None = None) -> RunnableConfig:
+    """With the thread id alone: naming a checkpoint can run a step again with its old answer."""
+    return {"configurable": {**(configurable or {}), "thread_id": thread_id, "__pregel_checkpointer": saver}}
+
+
+def _describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

@@ -1,0 +1,48 @@
+"""The one event loop on which a process runs all graphs, so that clients made at import work."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, ParamSpec, TypeVar
+
+from django.db import connections
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+NODE_THREADS = 2048  # Started only as needed. Nodes that wait for a thread can deadlock.
+
+
+class NodeThreads(ThreadPoolExecutor):
+    """Runs sync nodes, and gives back any Django connection that one of them took."""
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        def run() -> T:
+            try:
+                return fn(*args, **kwargs)
+            finally:
+                connections.close_all()
+
+        return super().submit(run)
+
+
+@cache
+def shared() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(NodeThreads(NODE_THREADS, "node"))
+    threading.Thread(target=_run, args=[loop], name="graphs", daemon=True).start()
+    return loop
+
+
+def _run(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # asyncio lets these end the loop. A node's sys.exit() is to fail only its own run.
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
+def submit(coroutine: Coroutine[Any, Any, T]) -> Future[T]:
+    return asyncio.run_coroutine_threadsafe(coroutine, shared())

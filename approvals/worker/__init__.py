@@ -1,0 +1,110 @@
+"""The worker process: jobs from the queues, and the rounds that find work without one."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import threading
+from collections.abc import Callable, Mapping
+
+from django.db import connection
+
+from approvals import config, jobs, runtime
+from approvals.runtime import Runtime
+from approvals.runtime.local import stopping
+from approvals.services import deadlines, sightings
+from approvals.worker import sweeping, tending
+from approvals.worker.queues import Handler, Queues, guarded
+from approvals.worker.watching import Watch
+
+logger = logging.getLogger(__name__)
+
+ROUND = 1.0  # Seconds between two rounds.
+Round = Callable[[], object]
+
+
+def slots(concurrency: int) -> dict[str, int]:
+    """How many jobs of each queue run at once."""
+    capped = {
+        jobs.run_queue(name): graph.concurrency
+        for name, graph in config.current().graphs.items()
+        if graph.concurrency
+    }
+    return {jobs.RUNS: concurrency, jobs.LOOKS: 2, jobs.CHORES: 4, **capped}
+
+
+def handlers(runtimes: Mapping[str, Runtime]) -> dict[str, Handler]:
+    def tend(queue: str, thread_id: str) -> None:
+        tending.tend(thread_id, runtimes, may_run=queue != jobs.LOOKS)
+
+    return {jobs.TEND: tend}
+
+
+def rounds(runtimes: Mapping[str, Runtime]) -> dict[str, Round]:
+    """Each has a thread to itself, so that no node can starve it."""
+    return {
+        "sweep": lambda: sweeping.sweep(runtimes),
+        "deadlines": _enforce_deadlines,
+        "watch": Watch(runtimes, stopping).keep,
+    }
+
+
+def connections_needed(concurrency: int) -> int:
+    return sum(slots(concurrency).values()) + len(rounds({}))
+
+
+def load_graphs() -> dict[str, Runtime]:
+    runtimes, problems = runtime.load_all()
+    for name, loaded in runtimes.items():
+        sightings.note_graph(name, version=loaded.version)
+    for name, problem in problems.items():
+        logger.error("The graph %s is not run, and its decisions wait. %s", name, problem)
+        sightings.note_graph(name, problem=problem)
+    return runtimes
+
+
+def run(concurrency: int) -> None:
+    """Until SIGINT or SIGTERM, at which runs stop between two steps."""
+    runtimes = load_graphs()
+    connection.close()
+    gc.freeze()  # What was imported stays, so the collector need not walk it again.
+    queues = Queues(slots(concurrency), handlers(runtimes))
+    threads = [
+        threading.Thread(target=_repeat, args=[work], name=name, daemon=True)
+        for name, work in rounds(runtimes).items()
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        asyncio.run(_serve_until_signalled(queues))
+    finally:
+        stopping.set()
+        queues.finish()
+        for thread in threads:
+            thread.join()
+
+
+async def _serve_until_signalled(queues: Queues) -> None:
+    serving = asyncio.create_task(queues.serve())
+
+    def stop() -> None:
+        if not stopping.is_set():
+            stopping.set()
+            serving.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
+    with contextlib.suppress(asyncio.CancelledError):
+        await serving
+        
+
+def _repeat(work: Round) -> None:
+    while not stopping.is_set():
+        guarded(work)
+        stopping.wait(ROUND)
+
+
+def _enforce_deadlines() -> None:
+    while deadlines.enforce() == deadlines.BATCH and not stopping.is_set():
+        pass

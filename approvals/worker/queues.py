@@ -1,0 +1,101 @@
+"""Takes jobs from Procrastinate's queues, each queue with threads of its own."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import procrastinate
+import psycopg
+from django.db import InterfaceError, OperationalError, connection
+
+from approvals import jobs
+from reviewdash import db
+
+logger = logging.getLogger(__name__)
+
+HEARTBEAT = 2.0
+OUTAGES = (OperationalError, InterfaceError, psycopg.OperationalError)
+Handler = Callable[..., None]  # Called with the queue's name, and the job's arguments by name.
+
+
+class Queues:
+    def __init__(self, slots: Mapping[str, int], handlers: Mapping[str, Handler]) -> None:
+        self.slots = slots
+        self.threads = {name: ThreadPoolExecutor(count, name) for name, count in slots.items()}
+        self.handlers = handlers
+
+    async def serve(self) -> None:
+        """Until cancelled. After an outage, everything starts afresh."""
+        while True:
+            try:
+                await self._serve_once()
+            except (procrastinate.exceptions.ConnectorException, OSError) as error:
+                logger.warning("The queue lost its database: %s", error.__cause__ or error)
+            await asyncio.sleep(0.5)
+
+    async def _serve_once(self) -> None:
+        async with self._app().open_async() as app:
+            workers = [
+                asyncio.create_task(
+                    app.run_worker_async(
+                        name=name,
+                        queues=[name],
+                        concurrency=count,
+                        delete_jobs="always",
+                        fetch_job_polling_interval=1,
+                        update_heartbeat_interval=HEARTBEAT,
+                        install_signal_handlers=False,
+                        # Only the job is given up. Its thread works on, and `finish` waits for it.
+                        shutdown_graceful_timeout=0.01,
+                    )
+                )
+                for name, count in self.slots.items()
+            ]
+            try:
+                await asyncio.wait(workers, return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                for worker in workers:
+                    worker.cancel()
+                await asyncio.gather(*workers, return_exceptions=True)
+
+    def _app(self) -> procrastinate.App:
+        connector = procrastinate.PsycopgConnector(
+            kwargs=db.connect_kwargs(), configure=db.aconfigure, min_size=1, max_size=4, timeout=2
+        )
+        app = procrastinate.App(connector=connector)
+        for name in self.handlers:
+            app.task(name=name, pass_context=True)(self._handle)
+        # With no periodic task, a worker stops listening after a restart of Postgres.
+        app.periodic(cron="* * * * *")(app.task(name="tidy", queue=jobs.CHORES, pass_context=True)(_tidy))
+        return app
+
+    async def _handle(self, context: procrastinate.JobContext, **arguments: Any) -> None:
+        job = context.job
+        work = partial(guarded, self.handlers[job.task_name], job.queue, **arguments)
+        await asyncio.get_running_loop().run_in_executor(self.threads[job.queue], work)
+
+    def finish(self) -> None:
+        for threads in self.threads.values():
+            threads.shutdown(cancel_futures=True)
+
+
+async def _tidy(context: procrastinate.JobContext, timestamp: int) -> None:
+    """Our own rows say what is due, so the jobs that a dead worker held can simply go."""
+    manager = context.app.job_manager
+    for job in await manager.get_stalled_jobs(seconds_since_heartbeat=60):
+        await manager.finish_job(job, procrastinate.jobs.Status.ABORTED, delete_job=True)
+
+
+def guarded(work: Callable[..., object], *args: Any, **kwargs: Any) -> None:
+    """What fails here is still due, and the sweep brings it up again."""
+    try:
+        work(*args, **kwargs)
+    except OUTAGES as error:
+        logger.warning("The database is out of reach: %s", str(error).strip().partition("\n")[0])
+    except Exception:
+        logger.exception("A job failed.")
+    finally:
+        connection.close()
