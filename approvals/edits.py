@@ -78,7 +78,9 @@ def parse_number(name: str, text: str) -> Decimal:
 def _refuse_ambiguous(name: str, text: str) -> None:
     if AMBIGUOUS.fullmatch(text):
         whole, fraction = re.split("[.,]", text)
-        decimal = f"{whole}.{fraction.rstrip('0') or 0}" if text[-1] == "0" else f"{whole}.{fraction}0"
+        decimal = (
+            f"{whole}.{fraction.rstrip('0') or 0}" if text[-1] == "0" else f"{whole}.{fraction}0"
+        )
         message = f'{name}: "{text}" could mean two numbers. Write {whole}{fraction} or {decimal}.'
         raise Invalid(message, field=name)
 

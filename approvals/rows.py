@@ -116,7 +116,9 @@ def _list(fields: Fields) -> str:
 @cache
 def _insert(model: type[Model]) -> tuple[str, Fields]:
     table = model._meta.db_table
-    fields = [f for f in model._meta.concrete_fields if not (isinstance(f, AutoField) or f.generated)]
+    fields = [
+        f for f in model._meta.concrete_fields if not (isinstance(f, AutoField) or f.generated)
+    ]
     source = f"SELECT {_list(fields)} FROM json_populate_recordset(NULL::{table}, %s)"
     return f"INSERT INTO {table} ({_list(fields)}) {source}", fields
 

@@ -30,7 +30,11 @@ TAGS: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
     datetime: ("$datetime", datetime.isoformat, datetime.fromisoformat),
     date: ("$date", date.isoformat, date.fromisoformat),
     time: ("$time", time.isoformat, time.fromisoformat),
-    timedelta: ("$timedelta", lambda t: [t.days, t.seconds, t.microseconds], lambda t: timedelta(*t)),
+    timedelta: (
+        "$timedelta",
+        lambda t: [t.days, t.seconds, t.microseconds],
+        lambda t: timedelta(*t),
+    ),
     UUID: ("$uuid", str, UUID),
     bytes: ("$bytes", lambda b: base64.b64encode(b).decode(), base64.b64decode),
 }
@@ -178,7 +182,9 @@ def require_storable(value: Any, name: str, *, field: str = "") -> None:
 
 def _flaw(leaf: Any) -> str:
     if isinstance(leaf, str) and (found := UNPRINTABLE.search(leaf)):
-        return "a NUL character" if found[0] == "\0" else f"the broken character {printable(found[0])}"
+        return (
+            "a NUL character" if found[0] == "\0" else f"the broken character {printable(found[0])}"
+        )
     if isinstance(leaf, float | Decimal) and not Decimal(leaf).is_finite():
         return f"{to_text(leaf)}, which is not a finite number"
     if isinstance(leaf, int) and not -(2**63) <= leaf < 2**64:

@@ -94,7 +94,11 @@ def test_a_node_that_raises_fails_the_thread_and_is_named(lab):
 
 @pytest.mark.parametrize(
     "statement",
-    ["UPDATE approvals_event SET actor = 'x'", "DELETE FROM approvals_event", "TRUNCATE approvals_event"],
+    [
+        "UPDATE approvals_event SET actor = 'x'",
+        "DELETE FROM approvals_event",
+        "TRUNCATE approvals_event",
+    ],
 )
 def test_the_database_refuses_to_change_events(lab, statement):
     lab.configure()

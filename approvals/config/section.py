@@ -4,7 +4,14 @@ import difflib
 from datetime import timedelta
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from approvals import durations
 
@@ -21,5 +28,7 @@ class Section(BaseModel):
         for key in table if isinstance(table, dict) else ():
             if key not in cls.model_fields:
                 (nearest,) = difflib.get_close_matches(key.lower(), cls.model_fields, 1, 0)
-                raise ValueError(f"the key {key!r} is unknown: the nearest known one is {nearest!r}")
+                raise ValueError(
+                    f"the key {key!r} is unknown: the nearest known one is {nearest!r}"
+                )
         return table

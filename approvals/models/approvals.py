@@ -35,7 +35,9 @@ class Action(models.TextChoices):
 
 class Approval(models.Model):
     id = models.UUIDField(primary_key=True, default=new_id)
-    interrupt = models.ForeignKey(Interrupt, models.PROTECT, related_name="approvals", db_index=False)
+    interrupt = models.ForeignKey(
+        Interrupt, models.PROTECT, related_name="approvals", db_index=False
+    )
     position = models.IntegerField(default=0, help_text="Among the calls of a batch.")
     thread = models.ForeignKey(Thread, models.PROTECT, related_name="approvals", db_index=False)
     graph = models.TextField()
@@ -68,7 +70,9 @@ class Approval(models.Model):
     deadline = models.DateTimeField(null=True, blank=True)
     overdue = models.BooleanField(default=False)
     escalated_to = models.TextField(blank=True)
-    backlog = models.BooleanField(default=False, help_text="Paused before its graph was configured.")
+    backlog = models.BooleanField(
+        default=False, help_text="Paused before its graph was configured."
+    )
 
     # The decision.
     status = models.TextField(choices=ApprovalStatus, default=ApprovalStatus.PENDING)
@@ -98,7 +102,9 @@ class Approval(models.Model):
                 name="approvals_awaiting_deadline",
             ),
             models.Index(
-                fields=["claimed_by"], condition=Q(claimed_by__isnull=False), name="approvals_claimed"
+                fields=["claimed_by"],
+                condition=Q(claimed_by__isnull=False),
+                name="approvals_claimed",
             ),
             GinIndex(fields=["audience"], name="approvals_by_audience"),
         )

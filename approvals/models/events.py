@@ -75,11 +75,18 @@ class Content(models.Model):
 
 
 class Event(models.Model):
-    thread = models.ForeignKey(Thread, models.PROTECT, null=True, related_name="events", db_index=False)
+    thread = models.ForeignKey(
+        Thread, models.PROTECT, null=True, related_name="events", db_index=False
+    )
     number = models.IntegerField(help_text="Its place in its chain, from 1.")
     # No constraint, so that `audit verify` can name an approval that was deleted by hand.
     approval = models.ForeignKey(
-        Approval, models.DO_NOTHING, null=True, related_name="events", db_index=False, db_constraint=False
+        Approval,
+        models.DO_NOTHING,
+        null=True,
+        related_name="events",
+        db_index=False,
+        db_constraint=False,
     )
     type = models.TextField(choices=EventType)
     outcome = models.TextField(blank=True, help_text="A vote's action, or a decision's status.")

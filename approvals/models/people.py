@@ -33,7 +33,9 @@ class UserManager(BaseUserManager["User"]):
 class User(AbstractBaseUser):
     """One row says all that a person may do, so that one read checks it."""
 
-    username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    username = models.CharField(
+        max_length=150, unique=True, validators=[UnicodeUsernameValidator()]
+    )
     email = models.EmailField(blank=True)
     name = models.CharField(max_length=150, blank=True)
     roles = text_array(choices=Role)

@@ -67,7 +67,9 @@ def pages() -> Iterator[list[str]]:
             last = ids[-1]
 
 
-def sift(thread_ids: Collection[str], runtimes: Mapping[str, Runtime], *, touched: bool = False) -> int:
+def sift(
+    thread_ids: Collection[str], runtimes: Mapping[str, Runtime], *, touched: bool = False
+) -> int:
     """Take in those that newly wait, and return their number. Have known ones looked at again."""
     local = {name for name, graph in config.current().graphs.items() if graph.path}
     again, forgotten = [], []
@@ -99,7 +101,9 @@ def _has_breakpoints(runtime: Runtime | None) -> bool:
 
 def _read(graph: str, group: list[Survey], runtime: Runtime | None) -> list[Sighting]:
     latest = [(found.thread_id, str(found.checkpoint_id)) for found in group]
-    seen = runtime.look_at_many(latest) if isinstance(runtime, LocalRuntime) else [None] * len(group)
+    seen = (
+        runtime.look_at_many(latest) if isinstance(runtime, LocalRuntime) else [None] * len(group)
+    )
     return [
         Sighting(found.thread_id, graph, (found.requested_by or "").strip(), snapshot)
         for found, snapshot in zip(group, seen, strict=True)

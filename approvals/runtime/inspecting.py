@@ -79,7 +79,11 @@ class Level:
     def and_below(self) -> Iterator["Level"]:
         yield self
         for task in self.state.tasks:
-            if task.result is None and isinstance(task.state, StateSnapshot) and task.state.created_at:
+            if (
+                task.result is None
+                and isinstance(task.state, StateSnapshot)
+                and task.state.created_at
+            ):
                 subgraph: Any = dict(self.graph.get_subgraphs())[task.name]
                 yield from Level(subgraph, task.state, (*self.path, task.name)).and_below()
 
@@ -132,7 +136,9 @@ class Inspection:
 
     def _waits(self, task: PregelTask) -> bool:
         """Several tasks may run one node, of which only some have got to their question."""
-        stopped = (level.state.config["configurable"]["checkpoint_ns"] for level in self.breakpoints)
+        stopped = (
+            level.state.config["configurable"]["checkpoint_ns"] for level in self.breakpoints
+        )
         return bool(task.interrupts) or any(task.id in namespace for namespace in stopped)
 
     @property
@@ -231,7 +237,9 @@ class Inspection:
         before, after = graph.interrupt_before_nodes, graph.interrupt_after_nodes
         if not (before or after) or not state.tasks:
             return False
-        entered = any(isinstance(t.state, StateSnapshot) and t.state.created_at for t in state.tasks)
+        entered = any(
+            isinstance(t.state, StateSnapshot) and t.state.created_at for t in state.tasks
+        )
         if entered or any(task_id != NO_TASK for task_id, _, _ in self._writes(level)):
             return False
         if _names_any(before, state.tasks):

@@ -26,7 +26,9 @@ _opened = AsyncExitStack()
 def find(reference: str, folder: Path) -> Any:
     source, _, name = reference.rpartition(":")
     _add_to_path(folder)
-    module = _import_file(folder, source) if source.endswith(".py") else importlib.import_module(source)
+    module = (
+        _import_file(folder, source) if source.endswith(".py") else importlib.import_module(source)
+    )
     return operator.attrgetter(name)(module)
 
 

@@ -42,15 +42,22 @@ class LocalRuntime:
         try:
             self._load(config)
         except (Exception, SystemExit) as error:
-            raise Unavailable(f"{self.settings.path} cannot be loaded: {_describe(error)}") from error
+            raise Unavailable(
+                f"{self.settings.path} cannot be loaded: {_describe(error)}"
+            ) from error
         if self.graph.context_schema and not self.settings.context:
             raise Unavailable(
                 f"It declares the context {self.graph.context_schema.__name__}, which checkpoints "
                 'do not keep. Add context = "file.py:name" to its config.'
             )
-        graphs: list[Any] = [self.graph, *(sub for _, sub in self.graph.get_subgraphs(recurse=True))]
+        graphs: list[Any] = [
+            self.graph,
+            *(sub for _, sub in self.graph.get_subgraphs(recurse=True)),
+        ]
         graphs = [graph for graph in graphs if hasattr(graph, "channels")]
-        self.has_breakpoints = any(g.interrupt_before_nodes or g.interrupt_after_nodes for g in graphs)
+        self.has_breakpoints = any(
+            g.interrupt_before_nodes or g.interrupt_after_nodes for g in graphs
+        )
         self.version = values.fingerprint([sorted([*g.nodes, *g.channels]) for g in graphs])
         self._inspections = threading.local()
 
@@ -108,7 +115,9 @@ class LocalRuntime:
         run = self._run(thread, step, last, saver, control)
         try:
             finished = saver.serve(
-                run, self.settings.time_limit, lambda: control.request_drain() if stopping.is_set() else None
+                run,
+                self.settings.time_limit,
+                lambda: control.request_drain() if stopping.is_set() else None,
             )
         except BaseException as error:
             if saver.conn.closed:  # The lock is gone. Whoever takes it next settles the thread.
@@ -130,8 +139,12 @@ class LocalRuntime:
         if any(pause.breakpoint and pause.id not in step.sent for pause in pauses):
             return "Going on would continue a breakpoint that nobody has approved."
         if step.unasked and self.has_breakpoints:
-            return "The worker stopped during the run, and a graph with breakpoints waits for a retry."
-        return next((pause.hazard for pause in pauses if pause.hazard and pause.id not in step.sent), "")
+            return (
+                "The worker stopped during the run, and a graph with breakpoints waits for a retry."
+            )
+        return next(
+            (pause.hazard for pause in pauses if pause.hazard and pause.id not in step.sent), ""
+        )
 
     async def _run(
         self, thread: Thread, step: Step, last: Inspection, saver: RunSaver, control: RunControl
@@ -153,7 +166,12 @@ class LocalRuntime:
             config["configurable"]["__pregel_strict_resume"] = True
         state, paused = None, False
         async for mode, update in self.graph.astream(
-            given, config, context=context, control=control, durability="sync", stream_mode=["updates", "values"]
+            given,
+            config,
+            context=context,
+            control=control,
+            durability="sync",
+            stream_mode=["updates", "values"],
         ):
             if mode == "values":
                 state = update
@@ -189,7 +207,9 @@ class LocalRuntime:
                 nodes = " and ".join(seen.next) or "The run"
                 return replace(seen, error=f"{nodes} ran past the time limit of {limit}.")
         # A traceback could quote a masked value.
-        logger.warning("The thread %r failed.", thread.id, exc_info=None if self.settings.mask else error)
+        logger.warning(
+            "The thread %r failed.", thread.id, exc_info=None if self.settings.mask else error
+        )
         notes = " ".join(getattr(error, "__notes__", []))
         node = next(iter(re.findall(r"task with name '(.+?)'", notes) or seen.next), "The run")
         culprit = "The graph refused the input:" if node == "__start__" else f"{node} raised"
@@ -200,9 +220,17 @@ class NotProvided(Exception):
     pass
 
 
-def _config(thread_id: str, saver: Saver, configurable: dict[str, Any] | None = None) -> RunnableConfig:
+def _config(
+    thread_id: str, saver: Saver, configurable: dict[str, Any] | None = None
+) -> RunnableConfig:
     """With the thread id alone: naming a checkpoint can run a step again with its old answer."""
-    return {"configurable": {**(configurable or {}), "thread_id": thread_id, "__pregel_checkpointer": saver}}
+    return {
+        "configurable": {
+            **(configurable or {}),
+            "thread_id": thread_id,
+            "__pregel_checkpointer": saver,
+        }
+    }
 
 
 def _describe(error: BaseException) -> str:

@@ -101,7 +101,9 @@ class RunSaver(Saver):
             raise OutOfTime
         return super()._cursor()
 
-    def put(self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any) -> RunnableConfig:
+    def put(
+        self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any
+    ) -> RunnableConfig:
         namespace = config["configurable"]["checkpoint_ns"]
         if self.asker and self.asker.is_within(namespace):
             self._require_answer_read()
@@ -111,12 +113,18 @@ class RunSaver(Saver):
         return saved
 
     def put_writes(
-        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str = "",
     ) -> None:
         channels = {channel for channel, _ in writes}
         if RESUME in channels:
             self.progress.answer_read.set()
-        elif self.asker and self.asker.is_under(task_id) and channels.isdisjoint({INTERRUPT, ERROR}):
+        elif (
+            self.asker and self.asker.is_under(task_id) and channels.isdisjoint({INTERRUPT, ERROR})
+        ):
             self._require_answer_read()
         super().put_writes(config, writes, task_id, task_path)
 

@@ -87,7 +87,11 @@ class Change:
         **details: Any,
     ) -> None:
         thread = self.thread
-        about = {"thread_id": thread.id, "approval_id": approval and approval.id, "outcome": outcome}
+        about = {
+            "thread_id": thread.id,
+            "approval_id": approval and approval.id,
+            "outcome": outcome,
+        }
         event = log.new_event(kind, actor, self.now, thread.log_length + 1, **about)
         log.append(self.batch, event, thread.log_head, details)
         self.set(thread, log_length=event.number, log_head=event.hash)

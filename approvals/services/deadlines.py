@@ -38,7 +38,9 @@ def _expire(approval_id: UUID) -> None:
             return
         change.record(EventType.APPROVAL_OVERDUE, approval)
         if graph and graph.on_deadline == "escalate":
-            _escalate(change, approval, graph.escalate_to, actor=SYSTEM, reason="The deadline passed.")
+            _escalate(
+                change, approval, graph.escalate_to, actor=SYSTEM, reason="The deadline passed."
+            )
 
 
 def _reject(change: Change, approval: Approval, graph: config.GraphConfig) -> bool:
@@ -59,7 +61,9 @@ def extend(thread_id: str, by: timedelta, *, actor: Actor, reason: str) -> None:
         for approval in threads.pending(change):
             deadline = max(approval.deadline or change.now, change.now) + by
             change.set(approval, deadline=deadline, overdue=False)
-            change.record(EventType.APPROVAL_EXTENDED, approval, actor=actor, reason=note, deadline=deadline)
+            change.record(
+                EventType.APPROVAL_EXTENDED, approval, actor=actor, reason=note, deadline=deadline
+            )
 
 
 def escalate(thread_id: str, group: str, *, actor: Actor, reason: str) -> None:

@@ -144,7 +144,9 @@ def _rehearse_reply(change: Change, approval: Approval, answer: Answer) -> None:
     answers = [whole if one is approval else others for one in interrupt.loaded_approvals]
     pause = Pause(interrupt.key, interrupt.payload, schema=interrupt.schema)
     replies = change.graph.replies(interrupt.path)
-    schemas.enforce(pause.schema, dialects.BY_NAME[interrupt.dialect].reply(pause, replies, answers))
+    schemas.enforce(
+        pause.schema, dialects.BY_NAME[interrupt.dialect].reply(pause, replies, answers)
+    )
 
 
 def _cast(change: Change, approval: Approval, answer: Answer, actor: Actor) -> None:

@@ -26,7 +26,9 @@ def end(change: Change, interrupt: Interrupt, delivery: Delivery, reason: str = 
     for approval in interrupt.loaded_approvals:
         if approval.is_pending:
             status = ApprovalStatus.WITHDRAWN
-            change.set(approval, status=status, note=reason, decided_at=change.now, claimed_by_id=None)
+            change.set(
+                approval, status=status, note=reason, decided_at=change.now, claimed_by_id=None
+            )
             change.record(EventType.APPROVAL_WITHDRAWN, approval, outcome=status, reason=reason)
     report(change, interrupt, delivery, reason)
     change.set(interrupt, is_open=False, ended_at=change.now)

@@ -50,10 +50,14 @@ def change_user(user: User, *, actor: Actor, **changes: Any) -> User:
         setattr(user, name, value)
     _save(user)
     after = _details(user)
-    if actor.user == user and any(set(after[key]) - set(before[key]) for key in ("roles", "groups")):
+    if actor.user == user and any(
+        set(after[key]) - set(before[key]) for key in ("roles", "groups")
+    ):
         raise Forbidden("Nobody can raise their own rights. Ask another admin.")
     if changed := {key: [before[key], after[key]] for key in DETAILS if before[key] != after[key]}:
-        log.record_site_event(EventType.USER_CHANGED, actor=actor, user=user.username, changes=changed)
+        log.record_site_event(
+            EventType.USER_CHANGED, actor=actor, user=user.username, changes=changed
+        )
     return user
 
 
@@ -67,7 +71,9 @@ def _save(user: User, password: str | None = None) -> None:
     if user.username.lower() == SYSTEM.name:
         raise Invalid(f"The name {SYSTEM.name!r} stands for reviewdash itself in the history.")
     if unknown := set(user.roles) - set(Role.values):
-        raise Invalid(f"There is no role {min(unknown)!r}. The roles are: {', '.join(Role.values)}.")
+        raise Invalid(
+            f"There is no role {min(unknown)!r}. The roles are: {', '.join(Role.values)}."
+        )
     try:
         user.full_clean()
         if password is not None:

@@ -171,7 +171,9 @@ def _next_step(change: Change, seen: Snapshot, *, died: bool) -> Step | None:
     if step or seen.standing is Standing.MIDWAY:
         change.move(ThreadStatus.RUNNING)
     elif seen.standing is Standing.PAUSED:
-        change.move(ThreadStatus.PAUSED, next((i.hazard for i in change.interrupts if i.hazard), ""))
+        change.move(
+            ThreadStatus.PAUSED, next((i.hazard for i in change.interrupts if i.hazard), "")
+        )
     elif thread.status != ThreadStatus.FINISHED:
         change.move(ThreadStatus.FINISHED)
         change.record(EventType.THREAD_FINISHED)
@@ -198,7 +200,9 @@ def _delivery(change: Change, interrupt: Interrupt, seen: Snapshot) -> Deliver |
     pause = next(pause for pause in seen.pauses if pause.id == interrupt.key)
     answers = [decisions.answer_of(approval) for approval in interrupt.loaded_approvals]
     try:
-        reply = dialects.BY_NAME[interrupt.dialect].reply(pause, change.graph.replies(pause.path), answers)
+        reply = dialects.BY_NAME[interrupt.dialect].reply(
+            pause, change.graph.replies(pause.path), answers
+        )
         schemas.enforce(pause.schema, reply)
     except Invalid as refusal:
         _fail(change, safe_error(change, seen, f"The decision was not sent. {refusal}"))
@@ -215,4 +219,9 @@ def _begin(change: Change, step: Step) -> None:
             change.set(interrupt, sent=True)
         elif isinstance(step, Redo):
             failed = interrupt.delivery == Delivery.FAILED
-            interrupts.end(change, interrupt, Delivery.FAILED if failed else Delivery.DROPPED, Cause.ASKED_AGAIN.value)
+            interrupts.end(
+                change,
+                interrupt,
+                Delivery.FAILED if failed else Delivery.DROPPED,
+                Cause.ASKED_AGAIN.value,
+            )

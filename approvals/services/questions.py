@@ -26,7 +26,9 @@ class Reading:
         try:
             payload = values.plain(pause.payload)
             if (size := len(values.dumps(payload))) > LARGEST_PAYLOAD:
-                raise Invalid(f"It takes {size >> 20} MB, and the limit is {LARGEST_PAYLOAD >> 20}.")
+                raise Invalid(
+                    f"It takes {size >> 20} MB, and the limit is {LARGEST_PAYLOAD >> 20}."
+                )
         except (Invalid, ValueError) as error:
             payload = {}
             pause = replace(pause, payload={}, hazard=f"The payload cannot be shown. {error}")

@@ -19,7 +19,9 @@ IS_TAKEN = """
            EXISTS (SELECT FROM checkpoints WHERE thread_id = %s)"""
 
 
-def start(graph: str, thread_id: str, given: Any, *, actor: Actor, new_turn: bool = False) -> Thread:
+def start(
+    graph: str, thread_id: str, given: Any, *, actor: Actor, new_turn: bool = False
+) -> Thread:
     actor.require(Role.REQUESTER)
     config.current().graph(graph)
     require_thread_id(thread_id)
@@ -35,7 +37,9 @@ def start(graph: str, thread_id: str, given: Any, *, actor: Actor, new_turn: boo
     taken = Conflict(f"The thread id {thread_id!r} is already in use.")
     if known or has_checkpoint:
         raise taken
-    change = Change(Thread(id=thread_id, graph=graph, status=ThreadStatus.RUNNING, started_here=True))
+    change = Change(
+        Thread(id=thread_id, graph=graph, status=ThreadStatus.RUNNING, started_here=True)
+    )
     change.add(change.thread)
     _queue(change, given, actor)
     try:
@@ -75,12 +79,16 @@ def _require_room_for_a_turn(thread: Thread, graph: str, actor: Actor) -> None:
     if thread.status != ThreadStatus.FINISHED:
         raise Conflict(f"The thread {thread.id!r} is {thread.status}, and takes no new turn.")
     if thread.pruned_at or thread.erased_at:
-        raise Conflict(f"The data of the thread {thread.id!r} was deleted, so it takes no new turn.")
+        raise Conflict(
+            f"The data of the thread {thread.id!r} was deleted, so it takes no new turn."
+        )
 
 
 def _queue(change: Change, given: Any, actor: Actor) -> None:
     user = actor.user
-    change.set(change.thread, requested_by=user.username if user else "", requester_id=user and user.pk)
+    change.set(
+        change.thread, requested_by=user.username if user else "", requester_id=user and user.pk
+    )
     change.set(change.thread, order=Order.START, input=given)
     change.move(ThreadStatus.RUNNING)
     change.record(EventType.THREAD_STARTED, actor=actor)

@@ -41,7 +41,9 @@ def retry(thread_id: str, *, actor: Actor, reason: str) -> None:
     """Go on from the last checkpoint, with the decisions that were made."""
     with intervention(thread_id, actor, reason) as (change, note):
         if change.thread.status != ThreadStatus.FAILED:
-            raise Conflict(f"Only a failed thread can be retried, and this one is {change.thread.status}.")
+            raise Conflict(
+                f"Only a failed thread can be retried, and this one is {change.thread.status}."
+            )
         for interrupt in change.interrupts:
             if interrupt.delivery == Delivery.FAILED:
                 change.set(interrupt, delivery=Delivery.QUEUED, reason="")
@@ -54,7 +56,9 @@ def ask_again(thread_id: str, *, actor: Actor, reason: str) -> None:
     with intervention(thread_id, actor, reason) as (change, note):
         thread = change.thread
         if thread.status not in (ThreadStatus.FAILED, ThreadStatus.PAUSED) or not thread.error:
-            raise Conflict(f"Only a jammed thread can be asked again, and this one is {thread.status}.")
+            raise Conflict(
+                f"Only a jammed thread can be asked again, and this one is {thread.status}."
+            )
         change.record(EventType.THREAD_ASKED_AGAIN, actor=actor, reason=note)
         _order(change, Order.ASK_AGAIN)
 

@@ -97,7 +97,7 @@ async def _serve_until_signalled(queues: Queues) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stop)
     with contextlib.suppress(asyncio.CancelledError):
         await serving
-        
+
 
 def _repeat(work: Round) -> None:
     while not stopping.is_set():

@@ -69,7 +69,9 @@ class Queues:
         for name in self.handlers:
             app.task(name=name, pass_context=True)(self._handle)
         # With no periodic task, a worker stops listening after a restart of Postgres.
-        app.periodic(cron="* * * * *")(app.task(name="tidy", queue=jobs.CHORES, pass_context=True)(_tidy))
+        app.periodic(cron="* * * * *")(
+            app.task(name="tidy", queue=jobs.CHORES, pass_context=True)(_tidy)
+        )
         return app
 
     async def _handle(self, context: procrastinate.JobContext, **arguments: Any) -> None:
