@@ -33,7 +33,7 @@ FROM_TEXT: dict[type, Callable[[str], Any]] = {
 TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 UNGROUPED = re.compile(r"([-+]?\d*)(?:[.,](\d*))?")
-GROUPED = re.compile(r"([-+]?\d{1,3}([.,'’\s])(?:\d{2,3}\2)*\d{3})(?:(?!\2)[.,](\d+))?")
+GROUPED = re.compile(r"([-+]?\d{1,3}([.,'\u2019\s])(?:\d{2,3}\2)*\d{3})(?:(?!\2)[.,](\d+))?")
 
 
 def can_edit(value: Any) -> bool:
@@ -66,7 +66,7 @@ def from_text(name: str, text: str, *, like: Any) -> Any:
 
 def parse_number(name: str, text: str) -> Decimal:
     """Read 1500.5, 1,500.50, 1.500,50 or 1 500,50, but never guess at 1,500."""
-    text = text.strip().replace("−", "-")
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
     _refuse_ambiguous(name, text)
     if (match := UNGROUPED.fullmatch(text)) and re.search(r"\d", text):
         return Decimal(f"{match[1]}.{match[2] or ''}")

@@ -75,8 +75,8 @@ def holds(condition: Condition, fields: Any) -> bool | None:
             return None
         value = value[name]
     if compare := ORDERINGS.get(condition.operator):
-        number = values.to_number(value)
-        return None if number is None else compare(number, values.to_number(condition.operand))
+        number, limit = values.to_number(value), values.to_number(condition.operand)
+        return None if number is None or limit is None else bool(compare(number, limit))
     options = condition.operand if condition.operator == "in" else [condition.operand]
     results = {_equals(value, option) for option in options}
     return True if True in results else None if None in results else False

@@ -37,7 +37,8 @@ class Columns:
 def query(sql: str, *params: Any) -> list[tuple[Any, ...]]:
     with connection.cursor() as cursor:
         cursor.execute(sql, params)
-        return cursor.fetchall()
+        found: list[tuple[Any, ...]] = cursor.fetchall()
+    return found
 
 
 def fetch(sql: str, params: Sequence[Any], *selected: Columns) -> list[tuple[Any, ...]]:

@@ -89,8 +89,9 @@ class GraphConfig(Replies):
 
     @model_validator(mode="after")
     def _keep_masked_fields_out(self) -> Self:
+        tables: list[Replies] = [self, *self.nodes.values()]
         used = [
-            *(field for replies in [self, *self.nodes.values()] for field in replies.editable),
+            *(field for replies in tables for field in replies.editable),
             *(name for rule in self.rules for when in rule.conditions for name in when.path),
         ]
         masked = {name.casefold() for name in self.mask}

@@ -1,28 +1,17 @@
 """HumanInTheLoopMiddleware with all calls in one interrupt, from Python or from JavaScript."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
+
+from pydantic.alias_generators import to_camel
 
 from approvals.config import Replies
 from approvals.dialects import middleware, schemas
 from approvals.dialects.base import Answer, Pause, Question, is_tool_call, tool_question
 
 NAME = "batched"
-
-
-class Spelling(NamedTuple):
-    requests: str
-    configs: str
-    name: str
-    allowed: str
-    schema: str
-    edited: str
-
-
-SPELLINGS = [
-    Spelling("action_requests", "review_configs", "action_name", "allowed_decisions", "args_schema", "edited_action"),
-    Spelling("actionRequests", "reviewConfigs", "actionName", "allowedDecisions", "argsSchema", "editedAction"),
-]  # fmt: skip
+SPELLINGS: list[Callable[[str], str]] = [str, cache(to_camel)]
 
 
 class Call(NamedTuple):
@@ -33,15 +22,19 @@ class Call(NamedTuple):
 
 
 def _calls(payload: Any) -> list[Call]:
-    for keys in SPELLINGS:
+    for spell in SPELLINGS:
         try:
-            configs = {config[keys.name]: config for config in payload[keys.configs]}
-            pairs = [(request, configs[request["name"]]) for request in payload[keys.requests]]
-            if all(is_tool_call(request["name"], request["args"]) for request, _ in pairs):
-                return [
-                    Call(request, list(config[keys.allowed]), config.get(keys.schema), keys.edited)
-                    for request, config in pairs
-                ]
+            configs = {one[spell("action_name")]: one for one in payload[spell("review_configs")]}
+            calls = []
+            for request in payload[spell("action_requests")]:
+                config = configs[request["name"]]
+                allowed, schema = (
+                    config[spell("allowed_decisions")],
+                    config.get(spell("args_schema")),
+                )
+                calls.append(Call(request, list(allowed), schema, spell("edited_action")))
+            if all(is_tool_call(call.request["name"], call.request["args"]) for call in calls):
+                return calls
         except (LookupError, TypeError):
             continue
     return []

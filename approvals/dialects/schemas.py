@@ -20,8 +20,8 @@ def enforce(schema: dict[str, Any] | None, reply: Any) -> None:
     try:
         kind.check_schema(schema)
         errors = list(validator.iter_errors(values.to_json(values.plain(reply), decimal=float)))
-    except (SchemaError, Unresolvable, RecursionError) as error:
-        cause = getattr(error, "message", error)
+    except (SchemaError, Unresolvable, RecursionError) as flaw:
+        cause = getattr(flaw, "message", flaw)
         raise Invalid(f"The graph's own schema cannot be checked: {cause}.") from None
     for error in (best_match([error]) for error in errors):
         if error.instance != masks.MASKED:  # The graph gets the real value back.

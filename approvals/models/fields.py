@@ -9,7 +9,10 @@ from django.db import models
 
 from approvals import values
 
-AnyField = models.Field[Any, Any] if TYPE_CHECKING else models.Field
+if TYPE_CHECKING:
+    AnyField = models.Field[Any, Any]
+else:
+    AnyField = models.Field
 
 
 class ValueField(AnyField):

@@ -32,7 +32,8 @@ SURVEY = f"""
         c.checkpoint_id, {_TAG.format("graph_id")}, {_TAG.format("requested_by")},
         EXISTS (
             SELECT FROM checkpoint_writes w
-            WHERE (w.thread_id, w.checkpoint_ns, w.checkpoint_id) = (c.thread_id, '', c.checkpoint_id)
+            WHERE (w.thread_id, w.checkpoint_ns, w.checkpoint_id)
+                = (c.thread_id, '', c.checkpoint_id)
             GROUP BY task_id
             HAVING bool_or(channel = '__interrupt__')
                AND NOT bool_or(idx >= 0 AND channel <> '__error_source_node__')),

@@ -28,7 +28,8 @@ stopping = threading.Event()
 
 CAUSES = {"input": Cause.RESTARTED, "update": Cause.UPDATED, "fork": Cause.UPDATED}
 FIRST_AFTER = """
-    SELECT metadata FROM checkpoints WHERE thread_id = %s AND checkpoint_ns = '' AND checkpoint_id > %s
+    SELECT metadata FROM checkpoints
+    WHERE thread_id = %s AND checkpoint_ns = '' AND checkpoint_id > %s
     ORDER BY checkpoint_id LIMIT 1"""
 IGNORED = (
     "The graph did not read the answer, so it was stopped before it could go on without it. "
@@ -139,9 +140,7 @@ class LocalRuntime:
         if any(pause.breakpoint and pause.id not in step.sent for pause in pauses):
             return "Going on would continue a breakpoint that nobody has approved."
         if step.unasked and self.has_breakpoints:
-            return (
-                "The worker stopped during the run, and a graph with breakpoints waits for a retry."
-            )
+            return "The worker stopped, and a graph with breakpoints does not go on unasked."
         return next(
             (pause.hazard for pause in pauses if pause.hazard and pause.id not in step.sent), ""
         )

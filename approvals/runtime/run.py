@@ -146,7 +146,7 @@ class RunSaver(Saver):
         return await self.hand_back(self.get_delta_channel_history, **kwargs)
 
     async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
-        for saved in await self.hand_back(list, self.list(*args, **kwargs)):
+        for saved in await self.hand_back(lambda: tuple(self.list(*args, **kwargs))):
             yield saved
 
 

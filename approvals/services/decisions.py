@@ -155,7 +155,7 @@ def _cast(change: Change, approval: Approval, answer: Answer, actor: Actor) -> N
     vote = Vote(
         approval_id=approval.id,
         version=approval.version,
-        user_id=actor.user and actor.user.pk,
+        user_id=actor.user.pk if actor.user else None,
         voter=actor.name,
         groups=actor.user.groups if actor.user else [],
         channel=actor.channel,

@@ -18,7 +18,7 @@ def report(change: Change, interrupt: Interrupt, delivery: Delivery, reason: str
     change.set(interrupt, delivery=delivery, reason=reason)
     for approval in interrupt.loaded_approvals:
         if approval.delivery:
-            change.record(EVENTS[delivery], approval, **({"reason": reason} if reason else {}))
+            change.record(EVENTS[delivery], approval, reason=reason)
 
 
 def end(change: Change, interrupt: Interrupt, delivery: Delivery, reason: str = "") -> None:

@@ -13,7 +13,7 @@ from approvals.services.actors import Actor
 
 
 def append(batch: rows.Batch, event: Event, previous: str, details: dict[str, Any]) -> None:
-    if details:
+    if any(detail != "" for detail in details.values()):
         content = Content(salt=secrets.token_hex(16), body=values.dumps(details))
         content.digest = event.content_id = content.compute_digest()
         batch.add(content)

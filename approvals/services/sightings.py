@@ -49,7 +49,8 @@ def _look_again(threads: QuerySet[Thread]) -> None:
 def forget_unclaimed(thread_ids: Collection[str]) -> None:
     """An unclaimed thread is only a note to admins, with no history."""
     rows.query(
-        "DELETE FROM approvals_thread WHERE id = ANY(%s) AND graph = '' AND log_length = 0 RETURNING id",
+        """DELETE FROM approvals_thread WHERE id = ANY(%s) AND graph = '' AND log_length = 0
+        RETURNING id""",
         list(thread_ids),
     )
 
@@ -69,7 +70,7 @@ def adopt(sightings: Sequence[Sighting]) -> None:
             graph=sighting.graph,
             status=ThreadStatus.PAUSED,
             requested_by=sighting.requested_by,
-            requester_id=requester and requester.pk,
+            requester_id=requester.pk if requester else None,
         )
         change = Change(thread, batch)
         change.add(thread)

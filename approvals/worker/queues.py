@@ -74,7 +74,7 @@ class Queues:
         )
         return app
 
-    async def _handle(self, context: procrastinate.JobContext, **arguments: Any) -> None:
+    async def _handle(self, context: procrastinate.JobContext, /, **arguments: Any) -> None:
         job = context.job
         work = partial(guarded, self.handlers[job.task_name], job.queue, **arguments)
         await asyncio.get_running_loop().run_in_executor(self.threads[job.queue], work)
