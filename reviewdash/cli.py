@@ -1,29 +1,35 @@
-"""The `reviewdash` command."""
+"""The `reviewdash` command. Errors leave it as one sentence on stderr."""
 
 import os
 import sys
-from contextlib import ExitStack
+from importlib.metadata import version
 
-from reviewdash import environment
+from reviewdash import serving, supervisor
 from reviewdash.errors import SetupError
-from reviewdash.postgres import PrivatePostgres
+
+# These run without Django: they decide the environment that its settings will read.
+SERVERS = {"serve": serving.serve, "demo": serving.demo, "web": serving.web}
 
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "reviewdash.settings"
+    supervisor.follow_parent()
     try:
-        _manage(sys.argv[1:])
+        _run(*sys.argv[1:])
     except SetupError as error:
         sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
-def _manage(arguments: list[str]) -> None:
-    from django.core.management import execute_from_command_line
+def _run(name: str = "help", *arguments: str) -> None:
+    if name in {"help", "--help", "-h"} and arguments:
+        name, arguments = arguments[0], ("--help",)
+    if name in {"version", "--version"}:
+        sys.stdout.write(f"reviewdash {version('reviewdash')}\n")
+    elif name in SERVERS:
+        SERVERS[name](arguments)
+    else:
+        from reviewdash.management import dispatch
 
-    from reviewdash.db import close_pool
-
-    with ExitStack() as stack:
-        if not environment.database_url():
-            stack.enter_context(PrivatePostgres(environment.home()).running())
-        stack.callback(close_pool)
-        execute_from_command_line(["reviewdash", *arguments])
+        dispatch.run(name, arguments, servers=[serving.demo, serving.serve])

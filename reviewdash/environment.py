@@ -43,6 +43,14 @@ def url(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> str:
     )
 
 
+def concurrency() -> int:
+    return number("REVIEWDASH_CONCURRENCY", 16, least=1)
+
+
+def web_processes() -> int:
+    return number("REVIEWDASH_WEB_PROCESSES", 1, least=1)
+
+
 def number(name: str, default: int, *, least: int) -> int:
     given = _text(name) or str(default)
     if not given.isdecimal() or int(given) < least:

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 
 from django.conf import settings
+from django.core.exceptions import DisallowedHost
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.urls import Resolver404, resolve
@@ -20,6 +21,20 @@ def health(get_response: Handler) -> Handler:
         except Error:
             return _plain("The database is unreachable.", 503)
         return _plain("ok", 200)
+
+    return middleware
+
+
+def known_host(get_response: Handler) -> Handler:
+    """Say why a request for another host name is refused, where Django gives a bare 400."""
+
+    def middleware(request: HttpRequest) -> HttpResponseBase:
+        try:
+            request.get_host()
+        except DisallowedHost:
+            detail = "This host name is not the one in the site's REVIEWDASH_URL."
+            return _refuse(request, detail, 400)
+        return get_response(request)
 
     return middleware
 

@@ -16,6 +16,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 from urllib.parse import quote
 
 from reviewdash.environment import make_home
@@ -24,6 +25,7 @@ from reviewdash.errors import SetupError
 USER = "postgres"
 DATABASE = "postgres"
 PATIENCE = 120  # seconds; recovery after a crash can be slow
+LAUNCHES = 3
 INSTALLATIONS = (
     "usr/lib/postgresql/*/bin",
     "usr/pgsql-*/bin",
@@ -39,17 +41,15 @@ def find_binaries(version: str | None = None) -> Path:
         folders += sorted(Path("/").glob(pattern), reverse=True)
     folders.append(Path(sys.prefix, "postgres", "bin"))  # where `make` puts one without root
     for folder in folders:
-        if (folder / "postgres").exists() and version in {None, *_versions(folder, version)}:
+        if (folder / "postgres").exists() and (version is None or _is_version(folder, version)):
             return folder
     wanted = f"Postgres {version}, which wrote the private database," if version else "Postgres"
     raise SetupError(f"{wanted} is not installed: install it, or set DATABASE_URL.")
 
 
-def _versions(folder: Path, wanted: str | None) -> list[str]:
-    if wanted is None:
-        return []
+def _is_version(folder: Path, major: str) -> bool:
     banner = subprocess.check_output([folder / "postgres", "--version"], text=True)
-    return [word.partition(".")[0] for word in banner.split()]
+    return f"(PostgreSQL) {major}." in banner
 
 
 class PrivatePostgres:
@@ -75,19 +75,16 @@ class PrivatePostgres:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Keep it running for the length of the block."""
-        make_home(self.home)
-        with (self.home / "postgres.users").open("a") as users:
+        entered_by = os.getpid()
+        with self._open("postgres.users") as users:
             try:
                 with self._exclusively():
                     fcntl.flock(users, fcntl.LOCK_SH)
                 self.start()
                 yield
             finally:
-                with self._exclusively(), suppress(BlockingIOError):
-                    fcntl.flock(users, fcntl.LOCK_UN)
-                    fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    self.stop()
-                    fcntl.flock(users, fcntl.LOCK_UN)
+                if os.getpid() == entered_by:  # a forked child shares the lock, and must leave it
+                    self._leave(users)
 
     def start(self) -> None:
         """Return once it accepts connections, having created and started it if need be."""
@@ -97,12 +94,10 @@ class PrivatePostgres:
             deadline = time.monotonic() + PATIENCE
             launches = 0
             while not (self.pid() and self._status()[-1] == "ready"):
-                launching = self._child is not None and self._child.poll() is None
-                if launches > 20 or time.monotonic() > deadline:
+                stopped = not self._has_processes()
+                if (stopped and launches == LAUNCHES) or time.monotonic() > deadline:
                     raise SetupError(f"The private Postgres did not start: see {self.log}.")
-                if not launching and not self.pid():
-                    # It refuses to start until the backends of a killed one have gone.
-                    time.sleep(0.02 * launches)
+                if stopped:
                     launches += 1
                     self._launch()
                 time.sleep(0.02)
@@ -112,24 +107,41 @@ class PrivatePostgres:
         if pid := self.pid():
             os.kill(pid, how)
         deadline = time.monotonic() + PATIENCE
-        while self.pid() and time.monotonic() < deadline:
+        while self._has_processes() and time.monotonic() < deadline:
             time.sleep(0.02)
         if self._child:
             self._child.wait(PATIENCE)
-        with suppress(OSError):
-            self.sockets.rmdir()
+        shutil.rmtree(self.sockets, ignore_errors=True)
 
     def pid(self) -> int | None:
         """The server's process id, if it is running."""
-        # Postgres inherits this lock. Unlike its pid file, a lock cannot outlive it.
-        try:
-            with (self.home / "postgres.alive").open("a") as alive:
-                fcntl.flock(alive, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return int(pid) if (pid := self._status()[0]).isdecimal() else None
-        except FileNotFoundError:
-            pass
+        if self._child:
+            self._child.poll()  # or one that has died would linger, and seem alive
+        with suppress(ValueError, ProcessLookupError):
+            if self._has_processes():
+                pid = int(self._status()[0])
+                os.kill(pid, 0)
+                return pid
         return None
+
+    def _has_processes(self) -> bool:
+        # All of Postgres's processes inherit this lock. Unlike a pid file, it ends with them.
+        with self._open("postgres.alive") as alive:
+            return not _try_lock(alive, fcntl.LOCK_SH)
+
+    def _leave(self, users: IO[str]) -> None:
+        with self._exclusively():
+            fcntl.flock(users, fcntl.LOCK_UN)
+            if _try_lock(users, fcntl.LOCK_EX):
+                self.stop()
+                fcntl.flock(users, fcntl.LOCK_UN)
+
+    def _open(self, name: str) -> IO[str]:
+        try:
+            make_home(self.home)
+            return (self.home / name).open("a")
+        except OSError as error:
+            raise SetupError(f"Cannot keep a database in {self.home}: {error.strerror}.") from None
 
     def _status(self) -> list[str]:
         with suppress(FileNotFoundError):
@@ -138,8 +150,7 @@ class PrivatePostgres:
 
     @contextmanager
     def _exclusively(self) -> Iterator[None]:
-        make_home(self.home)
-        with (self.home / "postgres.lock").open("a") as lock:
+        with self._open("postgres.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
 
@@ -159,7 +170,7 @@ class PrivatePostgres:
     def _launch(self) -> None:
         binaries = find_binaries((self.data / "PG_VERSION").read_text().strip())
         options = [f"--{name}={value}" for name, value in self.settings.items()]
-        with (self.home / "postgres.alive").open("a") as alive:
+        with self._open("postgres.alive") as alive:
             fcntl.flock(alive, fcntl.LOCK_EX)
             # No server holds the lock, so these are left from a crash, and the process id in
             # them may by now be another program's.
@@ -192,6 +203,14 @@ class PrivatePostgres:
                 )
         finally:
             os.close(folder)
+
+
+def _try_lock(file: IO[str], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _account() -> pwd.struct_passwd | None:

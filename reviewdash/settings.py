@@ -48,6 +48,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "reviewdash.middleware.health",
+    "reviewdash.middleware.known_host",
     "django.middleware.security.SecurityMiddleware",
     "reviewdash.middleware.body_limit",
     "reviewdash.middleware.api_shortcut",

@@ -5,10 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
+from django.core.management import call_command
 from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
 from psycopg import sql
 
 from reviewdash.db import SCHEMA, SESSION_SQL, connect_kwargs
+from reviewdash.errors import SetupError
 
 MIGRATION_LOCK = (0x72657669, 0x6D696772)  # "revi", "migr"
 
@@ -44,6 +47,25 @@ def set_up_checkpoints(*, upgrade: bool) -> None:
 
     with _plain_connection() as conn:
         checkpointer.set_up(conn, upgrade=upgrade)
+
+
+def require_tables() -> None:
+    """Set up a new database, so that any command can be the first. Upgrade none unasked."""
+    if not _migrations()[1]:
+        return
+    with migration_lock():  # whoever holds it may be about to finish the job
+        applied, pending = _migrations()
+    if pending and applied:
+        raise SetupError("The database is from an earlier version: run `reviewdash migrate`.")
+    call_command("migrate", keep_checkpoints=True, skip_checks=True, verbosity=0)
+
+
+def _migrations() -> tuple[int, int]:
+    """How many are applied, and how many are pending."""
+    with only_our_schema():
+        executor = MigrationExecutor(connection)
+        plan = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    return len(executor.loader.applied_migrations), len(plan)
 
 
 def _create_schema(conn: psycopg.Connection[Any]) -> None:

@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.checks import CRITICAL
+from django.core.management import CommandError
+from django.core.management.commands import check
+
+from approvals import config, runtime
+
+
+class Command(check.Command):
+    """To add a check that loads no graph, register it with Django: `serve` then runs it too."""
+
+    help = "Report what is wrong with the settings, the config and the graphs."
+
+    def handle(self, *app_labels: Any, **options: Any) -> None:
+        graphs = config.current().graphs
+        if problems := runtime.problems():
+            self.check(fail_level=CRITICAL)
+            lines = (f"The graph {name} cannot run: {why}" for name, why in problems.items())
+            raise CommandError("\n".join(lines))
+        super().handle(*app_labels, **options)
+        self.stdout.write(f"Graphs: {', '.join(graphs) or 'none configured'}.")
