@@ -1,0 +1,23 @@
+"""Search over payloads, notes and thread ids."""
+
+from django.contrib.postgres.search import SearchQuery
+from django.db.models import QuerySet
+
+from approvals.errors import Invalid
+from approvals.models import Approval, SearchText
+from approvals.services.terms import search_words
+
+MOST_WORDS = 32
+
+
+def matching(approvals: QuerySet[Approval], q: str) -> QuerySet[Approval]:
+    """Those that hold every word of `q`. One word may be in the payload and another in a note."""
+    words = search_words(q)
+    if len(words) > MOST_WORDS:
+        raise Invalid(f"Search for at most {MOST_WORDS} words at a time.", field="q")
+    if q.strip() and not words:
+        return approvals.none()
+    for word in words:
+        texts = SearchText.objects.filter(words=SearchQuery(word, config="simple"))
+        approvals = approvals.filter(id__in=texts.values("approval_id"))
+    return approvals

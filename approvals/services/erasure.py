@@ -1,0 +1,69 @@
+"""Erases what an ended thread says about people. Who decided what, and when, stays."""
+
+from django.db import connection
+
+from approvals.errors import Conflict
+from approvals.models import Content, EventType, SearchText, Thread, ThreadStatus, Vote
+from approvals.services import threads
+from approvals.services.actors import Actor
+from approvals.services.change import Change
+
+ERASED = "Erased"
+CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
+
+
+def erase(thread_id: str, *, actor: Actor, reason: str) -> None:
+    with threads.intervention(thread_id, actor, reason) as (change, note):
+        thread = change.thread
+        if thread.status not in (ThreadStatus.FINISHED, ThreadStatus.CLOSED):
+            raise Conflict(
+                f"Only a finished or closed thread can be erased, and this one is {thread.status}."
+            )
+        _blank_thread(change)
+        _blank_questions(thread)
+        _delete_contents(thread)
+        if thread.started_here:  # Another program's checkpoints are that program's to delete.
+            _delete_checkpoints(change)
+        change.record(EventType.THREAD_ERASED, actor=actor, reason=note)
+
+
+def _blank_thread(change: Change) -> None:
+    thread = change.thread
+    change.set(thread, state=None, input=None, error="", due_at=None, erased_at=change.now)
+    if thread.requester_id is None:  # The name is not that of anyone who works here.
+        change.set(thread, requested_by="")
+    if thread.status == ThreadStatus.CLOSED:  # There it holds a digest of the last question.
+        change.set(thread, position="")
+
+
+def _blank_questions(thread: Thread) -> None:
+    thread.interrupts.update(
+        payload={}, fingerprint="", schema=None, conversation=[], hazard="", reason=""
+    )
+    thread.approvals.update(
+        title=ERASED,
+        fields={},
+        description="",
+        editable=[],
+        schema=None,
+        edits={},
+        amount=None,
+        currency="",
+        note="",
+        value=None,
+    )
+    Vote.objects.filter(approval__thread=thread).update(note="", edits={}, value=None)
+    SearchText.objects.filter(approval__thread=thread).delete()
+
+
+def _delete_contents(thread: Thread) -> None:
+    """The salt goes with each content, so the digest left on its event confirms no guess."""
+    events = thread.events.exclude(type=EventType.THREAD_ERASED)
+    Content.objects.filter(digest__in=events.values("content_id")).delete()
+
+
+def _delete_checkpoints(change: Change) -> None:
+    with connection.cursor() as cursor:
+        for table in CHECKPOINT_TABLES:
+            cursor.execute(f"DELETE FROM {table} WHERE thread_id = %s", [change.thread.id])
+    change.set(change.thread, pruned_at=change.thread.pruned_at or change.now)

@@ -1,0 +1,35 @@
+import pytest
+
+from approvals.errors import Invalid
+from approvals.models import Approval
+from approvals.queries import search
+
+
+def found(q):
+    return sorted(search.matching(Approval.objects.all(), q).values_list("thread_id", flat=True))
+
+
+def test_search_finds_words_of_payloads_notes_and_thread_ids(lab):
+    lab.configure()
+    lab.start({"customer": "cust_9", "reason": "Große Tasse, cracked"}, thread_id="refund-1042")
+    lab.start({"customer": "cust_7", "contact": {"email": "a.b@example.com"}}, thread_id="order-7")
+    lab.decide("refund-1042", note="Photo seen.")
+
+    both, refund, order = ["order-7", "refund-1042"], ["refund-1042"], ["order-7"]
+    expected = {
+        "": both,
+        "cust": both,
+        "cust_9": refund,
+        "refund-1042": refund,
+        "  GROSSE ": refund,
+        "cracked photo": refund,
+        "A.B@example.com": order,
+        "cracked example": [],
+        "' | !:* & (\0": [],
+    }
+    assert {q: found(q) for q in expected} == expected
+
+
+def test_too_many_words_are_refused(db):
+    with pytest.raises(Invalid, match="at most 32 words"):
+        found(" ".join(map(str, range(33))))
