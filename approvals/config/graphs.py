@@ -40,6 +40,7 @@ class GraphConfig(Replies):
     result: list[str] = []
     mask: list[str] = []
     bulk_approve: bool = False
+    example: dict[str, Any] = {}
 
     # What a checkpoint does not restore.
     store: Reference = ""

@@ -22,7 +22,9 @@ def seed() -> dict[str, str]:
     """Fill an empty demo, and return a new password for each person."""
     passwords = {name: secrets.token_urlsafe(9) for name in PEOPLE}
     for name, (roles, groups, _) in PEOPLE.items():
-        user = User.objects.named(name) or people.add_user(name, actor=SYSTEM, roles=roles, groups=groups)
+        user = User.objects.named(name) or people.add_user(
+            name, actor=SYSTEM, roles=roles, groups=groups
+        )
         user.set_password(passwords[name])
         user.save(update_fields=["password"])
     if not Thread.objects.exists():

@@ -61,7 +61,9 @@ class Past:
             approval.id,
             actor=Actor.of(self.chance.choice(able), "web"),
             action=action,
-            note="Half, as the goods were kept." if halved else self.chance.choice(requests.NOTES[action]),
+            note="Half, as the goods were kept."
+            if halved
+            else self.chance.choice(requests.NOTES[action]),
             edits={"amount": f"{approval.amount / 2:.2f}"} if halved else None,
             version=approval.version,
         )
@@ -84,7 +86,9 @@ def play() -> None:
         forgotten = ago > timedelta(days=8).total_seconds() and number % 25 == 0
         past.plan(requests.request(graph, number, chance), ago, decided=not forgotten)
     for number, graph in enumerate(STILL_OPEN, 1050):
-        past.plan(requests.request(graph, number, chance), (1059 - number) * 2 * HOUR, decided=False)
+        past.plan(
+            requests.request(graph, number, chance), (1059 - number) * 2 * HOUR, decided=False
+        )
     damaged, twice, *_ = requests.REASONS
     past.plan(requests.refund(1042, "cust_9", "420.00", damaged), 26 * HOUR, decided=False)
     past.plan(requests.refund(1043, "cust_31", "2450.00", twice), 22 * HOUR, decided=False)

@@ -15,7 +15,11 @@ REASONS = [
 ]
 NOTES = {
     "approve": ["", "", "", "Checked against the order.", "The carrier has confirmed it."],
-    "reject": ["Already refunded last month.", "Outside the returns period.", "No proof of damage."],
+    "reject": [
+        "Already refunded last month.",
+        "Outside the returns period.",
+        "No proof of damage.",
+    ],
 }
 TRADES = ["Freight", "Analytics", "Payroll", "Hosting", "Translation", "Print"]
 DATA = ["names", "addresses", "order history", "support tickets"]
@@ -36,8 +40,12 @@ def request(graph: str, number: int, chance: Random) -> Request:
         given = {"order_id": str(number), "amount": amount, "reason": reason}
         return Request(graph, f"order-{number}", given)
     if graph == "support":
-        complaint = f"{customer} was charged {chance.randint(12, 90)}.50 twice. Please put it right."
-        return Request(graph, f"ticket-{number}", {"messages": [{"role": "user", "content": complaint}]})
+        complaint = (
+            f"{customer} was charged {chance.randint(12, 90)}.50 twice. Please put it right."
+        )
+        return Request(
+            graph, f"ticket-{number}", {"messages": [{"role": "user", "content": complaint}]}
+        )
     vendor = {
         "vendor": f"Example {chance.choice(TRADES)}",
         "yearly_cost": chance.randint(4, 60) * 1000,

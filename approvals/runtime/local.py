@@ -135,7 +135,7 @@ class LocalRuntime:
 
     def _danger_in_going_on(self, last: Inspection, step: Continue) -> str:
         if last.router_failed:
-            return "A router raised, and going on would skip its route. Ask again to run the step afresh."
+            return "A router raised, and going on would skip its route. Use ask again."
         pauses = last.snapshot().pauses
         if any(pause.breakpoint and pause.id not in step.sent for pause in pauses):
             return "Going on would continue a breakpoint that nobody has approved."

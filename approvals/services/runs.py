@@ -40,6 +40,7 @@ def start(
     change = Change(
         Thread(id=thread_id, graph=graph, status=ThreadStatus.RUNNING, started_here=True)
     )
+    change.thread.created_at = change.thread.changed_at = change.now
     change.add(change.thread)
     _queue(change, given, actor)
     try:
