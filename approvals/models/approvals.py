@@ -97,9 +97,9 @@ class Approval(models.Model):
             models.Index(fields=["graph", "created_at", "id"], name="approvals_by_graph"),
             models.Index(fields=["decided_at", "id"], condition=~PENDING, name="approvals_decided"),
             models.Index(
-                fields=["deadline"],
-                condition=Q(PENDING, overdue=False, deadline__isnull=False),
-                name="approvals_awaiting_deadline",
+                fields=["backlog", "overdue", "deadline"],
+                condition=PENDING,
+                name="approvals_by_deadline",
             ),
             models.Index(
                 fields=["claimed_by"],

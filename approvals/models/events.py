@@ -28,6 +28,7 @@ class EventType(models.TextChoices):
     THREAD_RETRIED = "thread.retried", "Retry requested"
     THREAD_ASKED_AGAIN = "thread.asked_again", "Step restarted, to ask again"
     THREAD_ANSWERED_ELSEWHERE = "thread.answered_elsewhere", "Answered by another program"
+    THREAD_ACKNOWLEDGED = "thread.acknowledged", "Outside answer acknowledged"
     THREAD_PRUNED = "thread.pruned", "Checkpoints deleted"
     THREAD_ERASED = "thread.erased", "Personal data erased"
     APPROVAL_CREATED = "approval.created", "Asked"

@@ -83,6 +83,17 @@ class Thread(models.Model):
             models.Index(fields=["due_at"], condition=Q(due_at__isnull=False), name="threads_due"),
             models.Index(fields=["status", "changed_at", "id"], name="threads_by_status"),
             models.Index(fields=["created_at", "id"], name="threads_by_age"),
+            models.Index(fields=["graph", "created_at", "id"], name="threads_by_graph"),
+            models.Index(
+                fields=["created_at", "id"],
+                condition=Q(~Q(error=""), status=ThreadStatus.PAUSED),
+                name="threads_blocked",
+            ),
+            models.Index(
+                fields=["created_at", "id"],
+                condition=Q(answered_elsewhere=True),
+                name="threads_answered_elsewhere",
+            ),
             models.Index(
                 fields=["requester", "created_at"],
                 condition=Q(requester__isnull=False),
