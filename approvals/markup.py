@@ -1,0 +1,171 @@
+"""Any plain value as HTML. Text stays text, and nothing is left out without saying so."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from datetime import date, time, timedelta
+from decimal import Decimal
+from functools import cache
+from typing import Any
+
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString
+
+from approvals import values
+
+ROOM = 60_000  # For one value, in characters. Each part also costs PART.
+PART = 40
+LONGEST_LINE = 200
+WIDEST_TABLE = 10
+DEEPEST = 12
+# Letters and marks by category, which draw nothing.
+BLANKS = "\u034f\u115f\u1160\u3164\uffa0\U000e0100-\U000e01ef"
+
+
+@cache
+def _unseen() -> re.Pattern[str]:
+    """What draws nothing, or reorders its neighbours: control and format characters."""
+    found = (
+        character
+        for character in map(chr, [*range(0x20000), *range(0xE0000, 0xE0080)])
+        if unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+    )
+    return re.compile(f"(?!\r\n|[\n\t])[{re.escape(''.join(found))}{BLANKS}]")
+
+
+def spelled(text: str) -> str:
+    """For where markup cannot go, as in a title or an attribute."""
+    return _unseen().sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def text(raw: str) -> SafeString:
+    marked = _unseen().sub(
+        lambda match: f'<span class="unseen">U+{ord(match[0]):04X}</span>', escape(raw)
+    )
+    return SafeString(marked)
+
+
+def label(key: str) -> SafeString:
+    """`order_id` reads "Order id". A key of any other form stays as it is."""
+    if re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", key):
+        key = key.replace("_", " ").capitalize()
+    return text(key)
+
+
+class Renderer:
+    """Renders until its room is used up. `is_cut` then says that there is more."""
+
+    def __init__(self, room: int = ROOM) -> None:
+        self.room = room
+        self.is_cut = False
+
+    def __call__(self, value: Any, depth: int = 0) -> SafeString:
+        self.room -= PART
+        if value is None or (isinstance(value, str | list | dict) and not value):
+            return _tag("span", "nothing", "none" if value is None else "empty")
+        if not isinstance(value, dict | list):
+            return self._scalar(value)
+        if depth > DEEPEST:
+            return self._text(values.to_text(value))
+        if isinstance(value, dict):
+            return self._message(value, depth) if _is_message(value) else self._fields(value, depth)
+        if columns := _columns(value):
+            return self._table(value, columns, depth)
+        items = "".join(f"<li>{self(item, depth + 1)}</li>" for item in self._some(value))
+        kind = "messages" if all(map(_is_message, value[:100])) else "items"
+        return _tag("ol", kind, items + self._rest(value, "li"))
+
+    def _scalar(self, value: Any) -> SafeString:
+        if isinstance(value, str):
+            return self._text(value)
+        if isinstance(value, bytes):
+            size = _tag("span", "nothing", f"{len(value):,} bytes")
+            return format_html("{} <code>{}</code>", size, self._text(repr(value)[2:-1]))
+        if isinstance(value, date | time | timedelta):
+            return _tag("span", "number", str(value))
+        kind = "number" if isinstance(value, int | float | Decimal) else "text"
+        return _tag("span", kind, self._fit(values.to_text(value)))
+
+    def _text(self, raw: str) -> SafeString:
+        if len(raw) > LONGEST_LINE or "\n" in raw:
+            return _tag("div", "text long", self._fit(raw))
+        return format_html('<bdi class="text">{}</bdi>', self._fit(raw))
+
+    def _fit(self, raw: str) -> SafeString:
+        # One long text takes only half of what is left, so that the fields after it still show.
+        shown = raw[: max(self.room // 2, LONGEST_LINE)]
+        html = text(shown)
+        self.room -= len(html)
+        if len(shown) == len(raw):
+            return html
+        return html + self._cut("span", f"{len(raw) - len(shown):,} more characters")
+
+    def _fields(self, members: dict[str, Any], depth: int) -> SafeString:
+        rows = "".join(
+            f"<div><dt>{self.name(key)}</dt><dd>{self(members[key], depth + 1)}</dd></div>"
+            for key in self._some(members, least=0 if depth else 200)
+        )
+        return _tag("dl", "fields", rows) + SafeString(self._rest(members, "p"))
+
+    def name(self, key: str) -> SafeString:
+        self.room -= min(len(key), LONGEST_LINE)
+        return label(key) if len(key) <= LONGEST_LINE else self._fit(key)
+
+    def _table(self, rows: list[dict[str, Any]], columns: list[str], depth: int) -> SafeString:
+        head = "".join(f'<th scope="col">{self.name(key)}</th>' for key in columns)
+        body = "".join(
+            "<tr>{}</tr>".format(
+                "".join(f"<td>{self(row[k], depth + 1) if k in row else ''}</td>" for k in columns)
+            )
+            for row in self._some(rows)
+        )
+        table = f'<table class="table"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+        return SafeString(f'<div class="scroll" tabindex="0">{table}</div>{self._rest(rows, "p")}')
+
+    def _message(self, message: dict[str, Any], depth: int) -> SafeString:
+        rest = {k: v for k, v in message.items() if k not in ("role", "content")}
+        parts = [_tag("div", "speaker", self.name(message["role"]))]
+        parts += [self(part, depth + 1) for part in (message["content"], rest) if part != {}]
+        return _tag("div", "message", "".join(parts[:1] + parts[1 + (message["content"] == "") :]))
+
+    def _some(self, parts: Any, least: int = 0) -> Iterable[Any]:
+        """The parts that fit. Call `_rest` right after."""
+        floor, count = self.room // 2, 0
+        for part in parts:
+            if count >= least and self.room <= max(floor, 0):
+                break
+            count += 1
+            yield part
+        self._shown = count
+
+    def _rest(self, parts: Any, tag: str) -> str:
+        left = len(parts) - self._shown
+        return self._cut(tag, f"{left:,} more") if left else ""
+
+    def _cut(self, tag: str, what: str) -> SafeString:
+        self.is_cut = True
+        return _tag(tag, "cut", f"{what} not shown")
+
+
+def render(value: Any, room: int = ROOM) -> SafeString:
+    return Renderer(room)(value)
+
+
+def _tag(name: str, kind: str, html: str) -> SafeString:
+    return SafeString(f'<{name} class="{kind}">{html}</{name}>')
+
+
+def _is_message(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("role"), str) and "content" in value
+
+
+def _columns(items: list[Any]) -> list[str]:
+    """The keys of a list that reads well as a table."""
+    columns: dict[str, Any] = {}
+    for item in items:
+        if not isinstance(item, dict) or _is_message(item):
+            return []
+        columns |= item
+        if len(columns) > WIDEST_TABLE:
+            return []
+    return list(columns)

@@ -1,0 +1,1 @@
+"""The pages. Each parses, calls a service or a query, and renders."""
