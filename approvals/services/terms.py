@@ -1,6 +1,7 @@
 """What the config makes of an approval's fields: its title, its rules and its search words."""
 
 import re
+import unicodedata
 from dataclasses import astuple
 from itertools import islice
 from typing import Any
@@ -11,6 +12,8 @@ from approvals.models import Approval, SearchText
 
 SEARCHED_WORDS = 20_000  # Postgres refuses a search vector over 1 MB.
 WORD = re.compile(r"[^\W_]{1,40}")
+# Commas between thousands and zeros that end a fraction, so that 1,250.50 finds 1250.5.
+PADDING = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\d)\.0+\b|(?<=\d\.\d)0+\b")
 
 
 def terms(graph: GraphConfig, approval: Approval) -> dict[str, Any]:
@@ -46,6 +49,7 @@ def _versions(approval: Approval) -> list[Any]:
 def search_words(*sources: Any) -> list[str]:
     """Both what is indexed and what is asked for are split here, so that the two agree."""
     texts = (values.to_text(leaf) for leaf in values.leaves(list(sources)) if leaf is not None)
+    texts = (PADDING.sub("", unicodedata.normalize("NFKC", text)) for text in texts)
     words = (match[0].casefold() for text in texts for match in WORD.finditer(text))
     return list(dict.fromkeys(islice(words, 10 * SEARCHED_WORDS)))[:SEARCHED_WORDS]
 

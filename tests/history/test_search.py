@@ -30,6 +30,17 @@ def test_search_finds_words_of_payloads_notes_and_thread_ids(lab):
     assert {q: found(q) for q in expected} == expected
 
 
+@pytest.mark.parametrize(
+    ("stored", "typed"),
+    [(1250.5, "1,250.50"), (420.0, "420.00"), ("420.00", "420"), ("Zoe\u0308", "zoë")],
+)
+def test_a_value_is_found_as_the_page_spells_it(lab, stored, typed):
+    lab.configure()
+    lab.start({"amount": 1})
+    thread_id = lab.start({"amount": stored})
+    assert found(typed) == [thread_id]
+
+
 def test_too_many_words_are_refused(db):
     with pytest.raises(Invalid, match="at most 32 words"):
         found(" ".join(map(str, range(33))))
