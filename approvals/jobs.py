@@ -8,6 +8,7 @@ from approvals.models import Thread, ThreadStatus
 from approvals.rows import Batch
 
 TEND = "tend"  # Does what is due on one thread.
+SEND = "send"  # Sends what is due in the outbox.
 
 # Each queue has its own slots in a worker, so that slow nodes hold up nothing else.
 RUNS, LOOKS, CHORES = "runs", "looks", "chores"

@@ -60,7 +60,7 @@ class Batch:
     def __init__(self) -> None:
         self._added: dict[type[Model], dict[int, Model]] = defaultdict(dict)
         self._changed: dict[Model, set[str]] = defaultdict(set)
-        self._calls: list[tuple[str, Any]] = []
+        self._calls: dict[tuple[str, Any], None] = {}
 
     def add(self, row: Model) -> None:
         self._added[type(row)][id(row)] = row
@@ -72,8 +72,8 @@ class Batch:
             self._changed[row].update(changes)
 
     def call(self, expression: str, param: Any) -> None:
-        """Evaluate an SQL expression with one placeholder."""
-        self._calls.append((expression, param))
+        """Evaluate an SQL expression with one placeholder, once however often it is asked for."""
+        self._calls[expression, param] = None
 
     def flush(self) -> None:
         writes: list[str] = []

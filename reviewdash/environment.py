@@ -23,12 +23,12 @@ def config() -> Path:
 
 def database_url() -> str:
     """The users' own database, or nothing where reviewdash runs a private one."""
-    return _text("DATABASE_URL")
+    return text("DATABASE_URL")
 
 
 def url(host: str = DEFAULT_HOST, port: int = DEFAULT_PORT) -> str:
     """The address that people use: REVIEWDASH_URL, or else the one being listened on."""
-    given = _text("REVIEWDASH_URL").rstrip("/")
+    given = text("REVIEWDASH_URL").rstrip("/")
     if not given:
         return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     with suppress(ValueError):
@@ -52,14 +52,14 @@ def web_processes() -> int:
 
 
 def number(name: str, default: int, *, least: int) -> int:
-    given = _text(name) or str(default)
+    given = text(name) or str(default)
     if not given.isdecimal() or int(given) < least:
         raise SetupError(f"{name} must be a whole number, {least} or more, not {given!r}.")
     return int(given)
 
 
 def secret_key() -> str:
-    if given := _text("REVIEWDASH_SECRET_KEY"):
+    if given := text("REVIEWDASH_SECRET_KEY"):
         return given
     path = home() / "secret_key"
     try:
@@ -86,9 +86,9 @@ def _create_once(path: Path, text: str) -> None:
         os.link(draft.name, path)
 
 
-def _text(name: str) -> str:
+def text(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
 def _path(name: str, default: str) -> Path:
-    return Path(_text(name) or default).expanduser().absolute()
+    return Path(text(name) or default).expanduser().absolute()

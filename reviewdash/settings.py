@@ -122,6 +122,15 @@ ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
 # We speak no TLS, so an https address means that a proxy stands in front.
 ALLAUTH_TRUSTED_PROXY_COUNT = environment.number("REVIEWDASH_PROXIES", int(_https), least=0)
 
+# Channels. Each is off until it has these.
+
+EMAIL_URL = environment.text("EMAIL_URL")
+EMAIL_FROM = environment.text("EMAIL_FROM")
+SLACK_BOT_TOKEN = environment.text("SLACK_BOT_TOKEN")
+SLACK_SIGNING_SECRET = environment.text("SLACK_SIGNING_SECRET")
+SLACK_APP_TOKEN = environment.text("SLACK_APP_TOKEN")
+SLACK_API_URL = environment.text("SLACK_API_URL") or "https://slack.com/api/"
+
 # Security
 
 ALLOWED_HOSTS = [f"[{_host}]" if ":" in _host else _host, "localhost", "127.0.0.1", "[::1]"]

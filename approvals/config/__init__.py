@@ -8,6 +8,7 @@ from django.conf import settings
 from pydantic import PrivateAttr, ValidationError
 from pydantic_core import ErrorDetails
 
+from approvals.config.channels import Webhook
 from approvals.config.graphs import GraphConfig
 from approvals.config.replies import Replies
 from approvals.config.rules import Condition, Rule
@@ -19,6 +20,7 @@ __all__ = ["Condition", "Config", "GraphConfig", "Replies", "Rule", "current", "
 
 class Config(Section):
     graphs: dict[str, GraphConfig] = {}
+    webhooks: list[Webhook] = []
     triggers: bool = True
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)

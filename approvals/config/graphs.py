@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from approvals.config.channels import SlackChannel
 from approvals.config.replies import Replies
 from approvals.config.rules import Rule
 from approvals.config.section import Duration, GroupName
@@ -40,6 +41,7 @@ class GraphConfig(Replies):
     result: list[str] = []
     mask: list[str] = []
     bulk_approve: bool = False
+    slack_channel: SlackChannel = ""
     example: dict[str, Any] = {}
 
     # What a checkpoint does not restore.

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from approvals import values
+from approvals.config.channels import SlackChannel
 from approvals.config.section import GroupName, Section
 
 OPERATORS = ("exact", "in", "gt", "gte", "lt", "lte")
@@ -26,6 +27,7 @@ class Rule(Section):
     approvals: int = Field(default=1, ge=1)
     node: str = ""
     tool: str = ""
+    slack_channel: SlackChannel = ""
 
     @cached_property
     def conditions(self) -> list[Condition]:

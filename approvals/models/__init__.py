@@ -1,24 +1,30 @@
 from approvals.models.approvals import Action, Approval, ApprovalStatus, SearchText, Vote
 from approvals.models.events import Content, Event, EventType
-from approvals.models.people import Role, Token, User
+from approvals.models.messages import Card, Lane, Message, MessageStatus
+from approvals.models.people import Role, Token, Topic, User
 from approvals.models.threads import Delivery, Graph, Interrupt, Order, Thread, ThreadStatus
 
 __all__ = [
     "Action",
     "Approval",
     "ApprovalStatus",
+    "Card",
     "Content",
     "Delivery",
     "Event",
     "EventType",
     "Graph",
     "Interrupt",
+    "Lane",
+    "Message",
+    "MessageStatus",
     "Order",
     "Role",
     "SearchText",
     "Thread",
     "ThreadStatus",
     "Token",
+    "Topic",
     "User",
     "Vote",
 ]

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Upper
 from django.utils import timezone
@@ -16,6 +17,17 @@ class Role(models.TextChoices):
     REVIEWER = "reviewer"
     MANAGER = "manager"
     ADMIN = "admin"
+
+
+class Topic(models.TextChoices):
+    """What a person hears of by email."""
+
+    ASKED = "asked", "New approvals"
+    DEADLINE = "deadline", "Near deadlines"
+    ESCALATED = "escalated", "Escalations"
+    UNDELIVERED = "undelivered", "Decisions that did not arrive"
+    OUTCOME = "outcome", "Outcomes of your requests"
+    FAILED = "failed", "Failed threads"
 
 
 class UserManager(BaseUserManager["User"]):
@@ -40,6 +52,9 @@ class User(AbstractBaseUser):
     name = models.CharField(max_length=150, blank=True)
     roles = text_array(choices=Role)
     groups = text_array()
+    muted_topics = ArrayField(
+        models.TextField(choices=Topic), default=list, db_default=[], blank=True
+    )
     is_active = models.BooleanField("active", default=True)
     date_joined = models.DateTimeField(default=timezone.now)
 

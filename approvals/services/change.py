@@ -18,7 +18,7 @@ from django.utils import timezone
 from approvals import config, jobs, rights, rows
 from approvals.errors import NotFound, Refusal
 from approvals.models import Approval, EventType, Graph, Interrupt, Thread, ThreadStatus
-from approvals.services import log
+from approvals.services import announcing, log, outbox
 from approvals.services.actors import SYSTEM, Actor
 
 # Large columns stay behind until something asks for them.
@@ -26,9 +26,10 @@ THREAD = rows.Columns(Thread, "t", without={"state", "input"})
 INTERRUPT = rows.Columns(Interrupt, "i", without={"payload", "conversation"})
 APPROVAL = rows.Columns(Approval, "a")
 
-LOCK_THREAD = f"SELECT {THREAD} FROM approvals_thread t WHERE t.id = %s FOR NO KEY UPDATE"
+LOCKED = f"{THREAD}, {outbox.EMAIL_IS_SERVED}"
+LOCK_THREAD = f"SELECT {LOCKED} FROM approvals_thread t WHERE t.id = %s FOR NO KEY UPDATE"
 LOCK_THREAD_OF_APPROVAL = f"""
-    SELECT {THREAD} FROM approvals_thread t
+    SELECT {LOCKED} FROM approvals_thread t
     WHERE t.id = (SELECT thread_id FROM approvals_approval WHERE id = %s) FOR NO KEY UPDATE"""
 OPEN_INTERRUPTS = f"""
     SELECT {INTERRUPT}, {APPROVAL}
@@ -51,6 +52,10 @@ class Change:
     def configured_at(self) -> datetime:
         """When reviewdash first heard of this thread's graph."""
         return Graph.objects.get_or_create(name=self.thread.graph)[0].configured_at
+
+    @cached_property
+    def email_is_on(self) -> bool:
+        return outbox.email_is_on()
 
     @cached_property
     def interrupts(self) -> list[Interrupt]:
@@ -95,6 +100,7 @@ class Change:
         event = log.new_event(kind, actor, self.now, thread.log_length + 1, **about)
         log.append(self.batch, event, thread.log_head, details)
         self.set(thread, log_length=event.number, log_head=event.hash)
+        announcing.announce(self, kind, approval, actor)
 
     def move(self, status: ThreadStatus, error: str = "") -> None:
         thread = self.thread
@@ -115,7 +121,9 @@ def _locked(sql: str, key: object, missing: Refusal) -> Iterator[Change]:
         found = rows.fetch(sql, [key], THREAD)
         if not found:
             raise missing
-        change = Change(found[0][0])
+        thread, email_is_served = found[0]
+        change = Change(thread)
+        change.email_is_on = outbox.email_is_on(email_is_served)
         yield change
         change.batch.flush()
 

@@ -4,7 +4,7 @@ from django.db import connection
 
 from approvals.errors import Conflict
 from approvals.models import Content, EventType, SearchText, Thread, ThreadStatus, Vote
-from approvals.services import threads
+from approvals.services import outbox, threads
 from approvals.services.actors import Actor
 from approvals.services.change import Change
 
@@ -22,6 +22,7 @@ def erase(thread_id: str, *, actor: Actor, reason: str) -> None:
         _blank_thread(change)
         _blank_questions(thread)
         _delete_contents(thread)
+        outbox.forget_notes(thread)
         if thread.started_here:  # Another program's checkpoints are that program's to delete.
             _delete_checkpoints(change)
         change.record(EventType.THREAD_ERASED, actor=actor, reason=note)

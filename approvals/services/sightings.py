@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from approvals import config, rows, values
 from approvals.models import EventType, Graph, Thread, ThreadStatus, User
-from approvals.services import progress
+from approvals.services import outbox, progress
 from approvals.services.change import Change
 from approvals.snapshots import Snapshot, Standing
 
@@ -60,6 +60,7 @@ def adopt(sightings: Sequence[Sighting]) -> None:
     """Take in threads that are paused and unknown here."""
     batch = rows.Batch()
     configured = dict(Graph.objects.values_list("name", "configured_at"))
+    email_is_on = outbox.email_is_on()
     people = {name: User.objects.named(name) for name in {one.requested_by for one in sightings}}
     for sighting in sightings:
         seen, requester = sighting.seen, people[sighting.requested_by]
@@ -77,6 +78,7 @@ def adopt(sightings: Sequence[Sighting]) -> None:
         if not thread.graph:
             continue
         change.configured_at = configured.get(thread.graph, change.now)
+        change.email_is_on = email_is_on
         change.record(EventType.THREAD_DISCOVERED)
         if seen:
             progress.settle(change, seen)

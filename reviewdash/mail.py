@@ -1,0 +1,39 @@
+"""From EMAIL_URL to Django's settings."""
+
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from reviewdash.errors import SetupError
+
+USUAL_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465, "smtps": 465}
+
+
+def server(url: str) -> dict[str, Any]:
+    """The arguments of Django's SMTP backend."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        extras = parts.path.strip("/") or parts.query or parts.fragment
+        if parts.scheme in USUAL_PORTS and parts.hostname and not extras:
+            port = parts.port or USUAL_PORTS[parts.scheme]
+            # Libraries disagree on what smtps means, so there the port decides.
+            from_the_start = parts.scheme == "smtp+ssl" or (
+                port == 465 and parts.scheme != "smtp+tls"
+            )
+            upgraded = parts.scheme != "smtp" or (parts.password and not _is_local(parts.hostname))
+            return {
+                "host": parts.hostname,
+                "port": port,
+                "username": unquote(parts.username or ""),
+                "password": unquote(parts.password or ""),
+                "use_ssl": from_the_start,
+                "use_tls": bool(upgraded) and not from_the_start,
+            }
+    raise SetupError(
+        "EMAIL_URL must look like smtp://USER:PASSWORD@HOST:PORT, with any /, ? or # in the "
+        "password percent-encoded. For TLS, begin with smtp+tls:// or smtp+ssl://."
+    )
+
+
+def _is_local(host: str) -> bool:
+    return host in ("localhost", "127.0.0.1", "::1")
