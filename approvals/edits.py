@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
-from approvals import values
+from approvals import exact_json, values
 from approvals.errors import Invalid
 
 KINDS: dict[type, str] = {
@@ -88,7 +88,7 @@ def _refuse_ambiguous(name: str, text: str) -> None:
 def from_json(name: str, given: Any, *, like: Any) -> Any:
     """Read a JSON value. Text stands in only for the types that JSON lacks."""
     if like is None:
-        return given
+        return exact_json.with_floats(given)
     try:
         return _convert(name, given, like)
     except (TypeError, ValueError):

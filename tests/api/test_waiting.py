@@ -1,0 +1,151 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import OperationalError, connection
+from django.test.utils import CaptureQueriesContext
+
+from approvals import rows, waiting
+from approvals.models import Thread
+from approvals.queries import states
+from tests.support.lab import YES_OR_NO
+
+LISTENERS = "FROM pg_stat_activity WHERE query LIKE 'LISTEN reviewdash_at_rest'"
+
+
+def until(condition):
+    give_up = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.01)
+
+
+@pytest.fixture
+def later(api, monkeypatch):
+    """Makes a call in another thread, and returns once it waits for a hint."""
+    asleep = set()
+    await_hint = waiting.Watch._await_hint
+
+    def spy(watch, hints):
+        asleep.add(watch)
+        await_hint(watch, hints)
+
+    def run(call):
+        try:
+            return call().json()
+        finally:
+            connection.close()
+
+    def begin(call):
+        before = len(asleep)
+        future = pool.submit(run, call)
+        until(lambda: len(asleep) > before)
+        return lambda: future.result(timeout=30)  # Well short of the 60 s that each asks for.
+
+    monkeypatch.setattr(waiting.Watch, "_await_hint", spy)
+    with ThreadPoolExecutor(8) as pool:
+        yield begin
+
+
+@pytest.fixture
+def listening(api):
+    with waiting.watch(30) as watch:
+        watch._await_hint({None})
+
+
+def test_the_reply_shows_the_state_after_the_wait(api, lab, later):
+    requester, reviewer = api("requester"), api()
+    started = later(lambda: requester.start(query="?wait=60"))
+    lab.work()
+    assert (started()["status"], started()["waiting_on"]) == ("paused", ["ask"])
+    approval = lab.approval("t-1")
+    decided = later(lambda: reviewer.decide(approval, query="?wait=3600"))
+    lab.work()
+    assert decided() == reviewer.get(f"/approvals/{approval.id}").json()
+    assert decided()["delivery"] == "delivered"
+
+
+def test_a_wait_that_runs_out_answers_with_how_things_stand(api):
+    response = api("requester").start(query="?wait=0.05")
+    assert (response.status_code, response.json()["status"]) == (202, "running")
+
+
+def test_a_vote_that_queues_nothing_does_not_wait(api, lab, monkeypatch):
+    lab.configure(lines=YES_OR_NO + '[[graphs.main.rules]]\ngroup = "finance"\napprovals = 2\n')
+    approval = lab.approval(lab.start())
+    monkeypatch.delattr(waiting.Watch, "_await_hint")
+    voted = api(groups=["finance"]).decide(approval, query="?wait=60")
+    assert voted.json()["status"] == "pending"
+
+
+def test_waits_share_one_listener_and_hold_no_connection(api, lab, later, listening):
+    requester = api("requester")
+    replies = [later(lambda n=n: requester.start(f"t-{n}", query="?wait=60")) for n in range(4)]
+    assert rows.query(f"SELECT count(*) {LISTENERS}") == [(1,)]
+    stats = connection.pool.get_stats
+    until(lambda: stats()["pool_size"] - stats()["pool_available"] == 1)  # this thread's
+    lab.work()
+    assert [reply()["status"] for reply in replies] == ["paused"] * 4
+
+
+def test_a_rest_that_comes_while_nobody_listens_is_noticed(api, lab, later, listening):
+    requester = api("requester")
+    started = later(lambda: requester.start(query="?wait=60"))
+    assert rows.query(f"SELECT pg_terminate_backend(pid, 10000) {LISTENERS}") == [(True,)]
+    Thread.objects.update(status="finished")  # with no notification
+    assert started()["status"] == "finished"
+    started = later(lambda: requester.start("t-2", query="?wait=60"))
+    until(lambda: rows.query(f"SELECT count(*) {LISTENERS}") == [(1,)])
+    lab.work()
+    assert started()["status"] == "paused"
+
+
+def test_past_the_cap_a_call_takes_effect_and_answers_at_once(api, lab, later, monkeypatch):
+    monkeypatch.setattr(waiting, "MOST_WAITS", 1)
+    requester = api("requester")
+    held = later(lambda: requester.start(query="?wait=60"))
+    assert requester.start("t-2", query="?wait=60").json()["status"] == "running"
+    lab.work()
+    assert held()["status"] == lab.thread("t-2").status == "paused"
+
+
+def test_an_outage_during_the_wait_does_not_unsay_the_decision(api, lab, monkeypatch):
+    def unreachable(approval_id):
+        raise OperationalError
+
+    monkeypatch.setattr(states, "voted_approval", unreachable)
+    response = api().decide(lab.ask_about("ok?"), query="?wait=0.05")
+    assert (response.status_code, response.json()["delivery"]) == (200, "queued")
+
+
+@pytest.mark.parametrize("wait", ["-1", "nan", "soon"])
+def test_a_wrong_wait_is_refused_before_anything_is_done(api, wait):
+    assert api("requester").start(query=f"?wait={wait}").status_code == 422
+    assert not Thread.objects.exists()
+
+
+def test_the_hot_path_keeps_to_its_statements(api, lab, listening, monkeypatch):
+    """The work is done before the request begins to wait, so this also shows no wake-up missed."""
+    follow = waiting.Watch.follow
+
+    def work_first(watch, *args):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(lambda: (lab.work(), connection.close())).result()
+        result = follow(watch, *args)
+        assert time.monotonic() < watch._ends
+        return result
+
+    def statements(call):
+        with CaptureQueriesContext(connection) as captured:
+            reply = call().json()
+        return reply, [one["sql"].split()[0] for one in captured]
+
+    monkeypatch.setattr(waiting.Watch, "follow", work_first)
+    requester, reviewer = api("requester"), api()
+    thread, sent = statements(lambda: requester.start(query="?wait=60"))
+    assert thread["status"] == "paused"
+    assert sent == ["SELECT", "SELECT", "BEGIN", "WITH", "COMMIT", "SELECT"]
+    approval = lab.approval("t-1")
+    decided, sent = statements(lambda: reviewer.decide(approval, query="?wait=60"))
+    assert decided["delivery"] == "delivered"
+    assert sent == ["SELECT", "BEGIN", "SELECT", "SELECT", "WITH", "COMMIT", "SELECT"]
