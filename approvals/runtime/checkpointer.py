@@ -23,6 +23,15 @@ POSITION = """c.checkpoint_id || ':' || coalesce((
     WHERE (w.thread_id, w.checkpoint_ns, w.checkpoint_id) = (c.thread_id, '', c.checkpoint_id)
 ), '')"""
 
+READ_AHEAD = f"""
+    SELECT * FROM (
+        {PostgresSaver.SELECT_SQL}
+        JOIN unnest(%s::text[], %s::text[]) AS wanted(thread_id, checkpoint_id)
+        USING (thread_id, checkpoint_id) WHERE checkpoint_ns = '' OFFSET 0
+    ) found
+    WHERE octet_length(checkpoint::text) + coalesce(pg_column_size(channel_values), 0)
+        + coalesce(pg_column_size(pending_writes), 0) < 100000"""
+
 
 def position(checkpoint_id: str, writes: Iterable[bytes] = ()) -> str:
     """Where a thread stands. A node's second question changes the writes, not the checkpoint."""
@@ -62,13 +71,15 @@ class Saver(PostgresSaver):
         with self._cursor() as cursor:
             return cursor.execute(sql, params).fetchall()
 
-    def read_ahead(self, latest: Sequence[tuple[str, str]]) -> None:
-        """Fetch many threads' root checkpoints, given as thread and checkpoint id, in one query."""
-        where = """JOIN unnest(%s::text[], %s::text[]) AS wanted(thread_id, checkpoint_id)
-            USING (thread_id, checkpoint_id) WHERE checkpoint_ns = ''"""
-        found = self.query(self.SELECT_SQL + where, *map(list, zip(*latest, strict=True)))
-        # Older formats need a further query, which the stock method makes.
+    def read_ahead(self, latest: Sequence[tuple[str, str]]) -> set[str]:
+        """Fetch many threads' root checkpoints, given as thread and checkpoint id, in one query.
+
+        Returns the threads that were fetched. Large checkpoints are left out, to bound memory,
+        and so are those of older formats, which need a further query.
+        """
+        found = self.query(READ_AHEAD, *map(list, zip(*latest, strict=True)))
         self._ahead = {row["thread_id"]: row for row in found if row["checkpoint"]["v"] >= 4}
+        return set(self._ahead)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         if row := self._ahead.pop(config["configurable"]["thread_id"], None):

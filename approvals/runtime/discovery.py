@@ -1,8 +1,11 @@
 """Finds the threads that other programs have paused or moved on."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
+
+from django.db import OperationalError
 
 from approvals import config, rows
 from approvals.models import ThreadStatus
@@ -12,12 +15,13 @@ from approvals.runtime.local import LocalRuntime
 from approvals.services import sightings
 from approvals.services.sightings import Sighting
 
+logger = logging.getLogger(__name__)
+
 PAGE = 500
 OPEN = (ThreadStatus.RUNNING, ThreadStatus.PAUSED, ThreadStatus.FAILED)
 
 # Both the threads that have checkpoints and ours that should have: those may have been deleted.
-NEXT_IDS = """
-    (SELECT DISTINCT thread_id FROM checkpoints WHERE thread_id > %s ORDER BY 1 LIMIT %s)"""
+NEXT_IDS = "SELECT DISTINCT thread_id FROM checkpoints WHERE thread_id > %s ORDER BY 1 LIMIT %s"
 NEXT_OPEN_IDS = """
     SELECT id FROM approvals_thread t WHERE id > %s AND status IN ('paused', 'failed')
       AND NOT EXISTS (SELECT FROM checkpoints WHERE thread_id = t.id) ORDER BY 1 LIMIT %s"""
@@ -92,8 +96,19 @@ def sift(
     if forgotten:
         sightings.forget_unclaimed(forgotten)
     for graph, group in new.items():
-        sightings.adopt(_read(graph, group, runtimes.get(graph)))
+        _adopt(graph, group, runtimes.get(graph))
     return sum(map(len, new.values()))
+
+
+def _adopt(graph: str, group: list[Survey], runtime: Runtime | None) -> None:
+    try:
+        sightings.adopt(_read(graph, group, runtime))
+    except OperationalError:
+        raise
+    except Exception:
+        # One odd thread must hold up no other. Taken in unread, each gets a look of its own.
+        logger.exception("Some threads of %s could not be read together.", graph)
+        sightings.adopt(_read(graph, group, None))
 
 
 def _has_breakpoints(runtime: Runtime | None) -> bool:

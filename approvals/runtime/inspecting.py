@@ -132,7 +132,9 @@ class Inspection:
         return [task for level in reversed(self.levels) for task in level.state.tasks]
 
     def _unfinished(self) -> list[str]:
-        return [task.name for task in self._tasks() if task.result is None]
+        """Those that merely wait for an answer count only where there are no others."""
+        unfinished = [task for task in self._tasks() if task.result is None]
+        return [task.name for task in [t for t in unfinished if not t.interrupts] or unfinished]
 
     def _waits(self, task: PregelTask) -> bool:
         """Several tasks may run one node, of which only some have got to their question."""

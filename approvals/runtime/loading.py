@@ -15,7 +15,7 @@ from typing import Any
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from approvals.runtime import loop
+from approvals.runtime import loop, mends
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -108,6 +108,7 @@ async def _build(source: Any) -> Any:
 
 
 def build_graph(reference: str, folder: Path) -> Graph:
+    mends.apply()
     graph = build(reference, folder)
     if isinstance(graph, StateGraph):
         graph = graph.compile()

@@ -3,7 +3,7 @@
 import logging
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -88,11 +88,11 @@ class LocalRuntime:
                 return replace(seen, cause=CAUSES.get(row["metadata"].get("source"), seen.cause))
         return seen
 
-    def look_at_many(self, latest: Sequence[tuple[str, str]]) -> Iterator[Snapshot]:
-        """Each is given as its thread id and the id of its latest checkpoint."""
+    def look_at_many(self, latest: Sequence[tuple[str, str]]) -> list[Snapshot | None]:
+        """Given thread ids and their latest checkpoints' ids. None where one needs its own look."""
         saver = Saver(self.serde)
-        saver.read_ahead(latest)
-        return (self._inspect(thread_id, saver) for thread_id, _ in latest)
+        fetched = saver.read_ahead(latest)
+        return [self._inspect(one, saver) if one in fetched else None for one, _ in latest]
 
     def _inspect(self, thread_id: str, saver: Saver) -> Snapshot:
         try:

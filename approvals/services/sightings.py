@@ -19,7 +19,7 @@ class Sighting:
     thread_id: str
     graph: str  # Empty where no graph claims the thread.
     requested_by: str
-    seen: Snapshot | None  # None where this worker cannot read it.
+    seen: Snapshot | None  # None where it has not been read. A worker then looks at it.
 
 
 @transaction.atomic

@@ -29,7 +29,9 @@ def tool_results(lab, thread_id):
         ("respond", {"value": "Paid by hand."}, [], "success", "Paid by hand."),
     ],
 )
-def test_each_decision_on_a_tool_call_has_its_effect(lab, mode, action, options, transfers, status, text):
+def test_each_decision_on_a_tool_call_has_its_effect(
+    lab, mode, action, options, transfers, status, text
+):
     ran = []
     lab.configure(agent(ran, mode), lines="")
     thread_id = lab.start(given=saying("5"))
@@ -93,7 +95,10 @@ def test_an_edit_neither_switches_the_tool_nor_changes_a_type(lab, mode, edits):
 def test_a_tool_call_keeps_the_conversation_that_led_to_it(lab, mode):
     lab.configure(agent([], mode), lines="")
     conversation = lab.approval(lab.start(given=saying("5"))).interrupt.conversation
-    assert [(one["role"], one["content"]) for one in conversation] == [("human", "5"), ("ai", "On it.")]
+    assert [(one["role"], one["content"]) for one in conversation] == [
+        ("human", "5"),
+        ("ai", "On it."),
+    ]
 
 
 def test_javascripts_batch_is_answered_in_its_own_spelling(lab):
@@ -120,7 +125,11 @@ def inbox_request(*allowed):
         ("approve", {}, {"type": "accept", "args": None}),
         ("reject", {}, {"type": "ignore", "args": None}),
         ("respond", {"value": "Later."}, {"type": "response", "args": "Later."}),
-        ("approve", {"edits": {"amount": 1}}, {"type": "edit", "args": {"action": "pay", "args": {"amount": 1}}}),
+        (
+            "approve",
+            {"edits": {"amount": 1}},
+            {"type": "edit", "args": {"action": "pay", "args": {"amount": 1}}},
+        ),
     ],
 )
 def test_agent_inbox_gets_a_list_of_responses(lab, action, options, reply):
@@ -144,7 +153,9 @@ class Verdict(BaseModel):
 
 @pytest.mark.parametrize("schema", [Verdict, Verdict.model_json_schema()], ids=["type", "dict"])
 def test_a_response_schema_is_enforced_before_the_reply_is_accepted(lab, schema):
-    lab.configure(in_turn(lambda state: {"log": [dict(interrupt("Ship?", response_schema=schema))]}))
+    lab.configure(
+        in_turn(lambda state: {"log": [dict(interrupt("Ship?", response_schema=schema))]})
+    )
     thread_id = lab.start()
     assert lab.approval(thread_id).actions == ["respond"]  # The config's "yes" does not fit.
     good = {"verdict": "ship", "count": 2, "until": None}

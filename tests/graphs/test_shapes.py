@@ -50,7 +50,7 @@ def functional():
 
     @entrypoint()
     def flow(given):
-        return {"log": [future.result() for future in [review(), review()]]}
+        return {"log": [review().result(), review().result()]}
 
     return flow
 
@@ -99,10 +99,19 @@ def tagged(name):
 
 def sent_out():
     builder = StateGraph(State).add_node("each", lambda name: tagged(name)({}))
-    return builder.add_conditional_edges(START, lambda _: [Send("each", n) for n in "abc"]).compile()
+    return builder.add_conditional_edges(
+        START, lambda _: [Send("each", n) for n in "abc"]
+    ).compile()
+
+
+def tasks_of_an_entrypoint():
+    review = task(lambda name: f"{name}: {interrupt(name)}", name="review")
+    flow = entrypoint()(lambda given: {"log": [f.result() for f in list(map(review, "abc"))]})
+    return in_turn(lambda state: flow.invoke(state))
 
 
 PARALLEL = {
+    "tasks of an entrypoint": tasks_of_an_entrypoint,
     "branches": lambda: side_by_side(*map(tagged, "abc")),
     "sends": sent_out,
     "inside a subgraph": lambda: in_turn(side_by_side(*map(tagged, "abc"))),
@@ -122,6 +131,13 @@ def test_parallel_questions_are_decided_in_any_order(lab, shape, at_once):
     assert sorted(lab.log(thread_id)) == ["a: no", "b: yes", "c: yes"]
     assert lab.thread(thread_id).status == "finished"
     assert [one.delivery for one in lab.thread(thread_id).approvals.all()] == ["delivered"] * 3
+
+
+@pytest.mark.parametrize("called", [False, True], ids=["as a node", "called from a node"])
+def test_a_subgraph_without_checkpoints_runs_as_it_does_elsewhere(lab, called):
+    inner = in_turn(lambda state: {"value": "computed"}, checkpointer=False)
+    lab.configure(in_turn((lambda state: inner.invoke(state)) if called else inner, ask))
+    assert lab.approval(lab.start()).fields == "computed"
 
 
 def test_a_question_in_a_subgraph_is_named_for_the_node_that_asks(lab):
