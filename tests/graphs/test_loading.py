@@ -13,6 +13,7 @@ from tests.support.lab import YES_OR_NO, ask, in_turn
 
 PRELUDE = """
 import asyncio, contextlib, dataclasses
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 from tests.support.lab import State, ask, in_turn
@@ -53,7 +54,6 @@ def approve_a_run(lab):
         "async def graph(): return in_turn(ask)",
         "@contextlib.contextmanager\ndef graph(): yield in_turn(ask)",
         "@contextlib.asynccontextmanager\nasync def graph(config): yield in_turn(ask)",
-        "from langgraph.checkpoint.memory import InMemorySaver\n"
         "graph = in_turn(ask, checkpointer=InMemorySaver())",
     ],
 )

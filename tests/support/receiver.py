@@ -29,7 +29,7 @@ class QuietHandler(BaseHTTPRequestHandler):
 def serving(handle):
     """Call `handle(request)` for each POST, and yield the server's address."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (QuietHandler,), {}))
-    server.RequestHandlerClass.do_POST = lambda request: handle(request)  # noqa: PLW0108
+    server.RequestHandlerClass.do_POST = lambda request: handle(request)
     threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
     try:
         yield f"http://127.0.0.1:{server.server_port}"
