@@ -7,6 +7,10 @@ class Refusal(Exception):
     status = 400
 
 
+class Unauthorized(Refusal):
+    status = 401
+
+
 class Forbidden(Refusal):
     status = 403
 

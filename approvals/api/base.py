@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from django.http import HttpRequest, HttpResponse
 from ninja import P, QueryEx
-from ninja.errors import AuthenticationError
 from ninja.parser import Parser
 from ninja.security import HttpBearer
 from pydantic import AfterValidator, BaseModel, ConfigDict
@@ -23,10 +22,7 @@ class Call(HttpRequest):
 
 class Bearer(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Actor:
-        found = tokens.holder(token.strip())
-        if not found:
-            raise AuthenticationError(message="The token is unknown, revoked or expired.")
-        user, read_only = found
+        user, read_only = tokens.holder(token.strip())
         if read_only and request.method != "GET":
             raise Forbidden("This token is read-only.")
         return Actor.of(user, "api")

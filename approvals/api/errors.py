@@ -19,7 +19,10 @@ View = Callable[..., HttpResponse]
 
 
 def refuse(detail: str, status: int) -> HttpResponse:
-    return reply({"detail": detail}, status)
+    response = reply({"detail": detail}, status)
+    if status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return response
 
 
 def answer(request: HttpRequest, error: Any) -> HttpResponse:
@@ -29,7 +32,7 @@ def answer(request: HttpRequest, error: Any) -> HttpResponse:
         case Refusal():
             return refuse(str(error), error.status)
         case AuthenticationError():
-            return _challenge(request, error)
+            return refuse("Send a token as Authorization: Bearer TOKEN.", 401)
         case HttpError(__cause__=Exception() as cause):  # Ninja wraps what the parser raises.
             return answer(request, cause)
         case ValidationError():
@@ -41,13 +44,6 @@ def answer(request: HttpRequest, error: Any) -> HttpResponse:
             return refuse("The database is unavailable, so try again shortly.", 503)
     logger.error("%s %r failed", request.method, request.path, exc_info=error)
     return refuse("Something went wrong on the server, whose log has the cause.", 500)
-
-
-def _challenge(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
-    given = request.headers.get("Authorization", "").lower().startswith("bearer")
-    response = refuse(str(error) if given else "Send a token as Authorization: Bearer TOKEN.", 401)
-    response["WWW-Authenticate"] = "Bearer"
-    return response
 
 
 def _explain(flaws: list[dict[str, Any]]) -> str:

@@ -13,6 +13,7 @@ from approvals.config.graphs import GraphConfig
 from approvals.config.replies import Replies
 from approvals.config.rules import Condition, Rule
 from approvals.config.section import Section
+from approvals.config.sign_in import SignIn
 from approvals.errors import ConfigError, Invalid
 
 __all__ = ["Condition", "Config", "GraphConfig", "Replies", "Rule", "current", "parse"]
@@ -21,6 +22,7 @@ __all__ = ["Condition", "Config", "GraphConfig", "Replies", "Rule", "current", "
 class Config(Section):
     graphs: dict[str, GraphConfig] = {}
     webhooks: list[Webhook] = []
+    sign_in: SignIn = SignIn()
     triggers: bool = True
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)

@@ -1,7 +1,7 @@
 from approvals.models.approvals import Action, Approval, ApprovalStatus, SearchText, Vote
 from approvals.models.events import Content, Event, EventType
 from approvals.models.messages import Card, Lane, Message, MessageStatus
-from approvals.models.people import Role, Token, Topic, User
+from approvals.models.people import IdempotencyKey, Role, Token, Topic, User
 from approvals.models.threads import Delivery, Graph, Interrupt, Order, Thread, ThreadStatus
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Event",
     "EventType",
     "Graph",
+    "IdempotencyKey",
     "Interrupt",
     "Lane",
     "Message",

@@ -9,6 +9,7 @@ from django.db import models
 from django.db.models.functions import Upper
 from django.utils import timezone
 
+from approvals import config
 from approvals.models.fields import text_array
 
 
@@ -57,6 +58,9 @@ class User(AbstractBaseUser):
     )
     is_active = models.BooleanField("active", default=True)
     date_joined = models.DateTimeField(default=timezone.now)
+    identity = models.TextField(
+        blank=True, db_default="", default="", help_text="Single sign-on's issuer and subject."
+    )
 
     objects: ClassVar[UserManager] = UserManager()
 
@@ -76,13 +80,27 @@ class User(AbstractBaseUser):
                 name="one_user_an_email",
                 violation_error_message="Someone already has that email address.",
             ),
+            models.UniqueConstraint(
+                fields=["identity"], condition=~models.Q(identity=""), name="one_user_an_identity"
+            ),
             models.CheckConstraint(
                 condition=models.Q(roles__contained_by=Role.values), name="user_roles_are_known"
             ),
         )
 
     def has_role(self, role: str) -> bool:
-        return self.is_active and role in self.roles
+        return self.is_active and role in self.roles and not self.has_lapsed()
+
+    def has_lapsed(self) -> bool:
+        """Whether single sign-on has stopped vouching for this person.
+
+        Nobody tells us when someone leaves, so their roles, sessions, tokens and Slack votes hold
+        only for a while after each sign-in. Accounts that never used single sign-on do not lapse.
+        """
+        if not self.identity:
+            return False
+        since = timezone.now() - config.current().sign_in.lapse_after
+        return not (self.roles and self.last_login and self.last_login > since)
 
     def goes_by(self, name: str) -> bool:
         return bool(name) and name.casefold() in (self.username.casefold(), self.email.casefold())
@@ -114,3 +132,19 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return f"{self.prefix}…"
+
+
+class IdempotencyKey(models.Model):
+    """Says that an API call took effect. It holds only digests, so there is nothing to erase."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    key = models.TextField(help_text="A digest of the header.")
+    request = models.TextField(help_text="A keyed digest of the address and the body.")
+    made = text_array()
+    created_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["user", "key"], name="one_call_a_key"),)
+
+    def __str__(self) -> str:
+        return self.key

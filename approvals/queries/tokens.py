@@ -1,6 +1,7 @@
 """Whom a token stands for."""
 
 from approvals import rows
+from approvals.errors import Unauthorized
 from approvals.models import User
 from approvals.services.people import token_digest
 
@@ -12,7 +13,12 @@ HOLDER = f"""
       AND t.revoked_at IS NULL AND (t.expires_at IS NULL OR t.expires_at > now())"""
 
 
-def holder(secret: str) -> tuple[User, bool] | None:
+def holder(secret: str) -> tuple[User, bool]:
     """The token's user, and whether it is read-only."""
     found = rows.fetch(HOLDER, [token_digest(secret)], USER)
-    return (found[0][0], found[0][1]) if found else None
+    if not found:
+        raise Unauthorized("The token is unknown, revoked or expired.")
+    user, read_only = found[0]
+    if user.has_lapsed():
+        raise Unauthorized("The token has lapsed until its owner signs in to the dashboard again.")
+    return user, read_only
