@@ -3,7 +3,7 @@ PY = .venv/bin/python
 INSTALL = $(PY) -m pip install --quiet --constraint constraints.txt --editable
 PORT = 8000
 
-.PHONY: help demo test lint postgres chromium
+.PHONY: help demo test lint postgres chromium aegra node
 
 help: ## list these targets
 	@awk -F ':.*## ' 'NF > 1 && /^[a-z]/ { printf "make %-9s %s\n", $$1, $$2 }' Makefile
@@ -23,7 +23,8 @@ lint: .venv/has-dev postgres ## check style, types, imports and migrations
 
 postgres: .venv/has-pip
 chromium: .venv/has-dev
-postgres chromium:
+aegra node: .venv/has-pip
+postgres chromium aegra node:
 	@scripts/provide $@
 
 .venv/has-pip:
