@@ -113,6 +113,7 @@ TABLES = {
             "editable": "'{amount}'",
             "title": "initcap(verb) || to_char(amount, ' FM9,990.00') || ' EUR to ' || customer",
             "currency": "'EUR'",
+            "voters": 'ARRAY(SELECT unnest(voters) COLLATE "C" ORDER BY 1)',
             "vote_count": "cardinality(voters)",
             "audience": """CASE team WHEN '' THEN 'reviewers' ELSE 'group:' || team END || ARRAY(
                 SELECT 'user:' || id FROM approvals_user

@@ -230,6 +230,15 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Seal",
+            fields=[
+                ("last_id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("events", models.BigIntegerField()),
+                ("hash", models.TextField()),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
             name="SearchText",
             fields=[
                 (
@@ -249,6 +258,19 @@ class Migration(migrations.Migration):
                         output_field=django.contrib.postgres.search.SearchVectorField(),
                     ),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SiteLog",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("log_length", models.IntegerField(default=0)),
+                ("log_head", models.TextField(blank=True)),
             ],
         ),
         migrations.CreateModel(
@@ -552,6 +574,12 @@ class Migration(migrations.Migration):
                 ("currency", models.TextField(blank=True)),
                 ("vote_count", models.IntegerField(default=0, help_text="Voided ones too.")),
                 (
+                    "voters",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.TextField(), blank=True, default=list, size=None
+                    ),
+                ),
+                (
                     "needs",
                     approvals.models.fields.ValueField(
                         default=list, help_text="Each as group, approvals and why."
@@ -710,6 +738,22 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.CASCADE,
                 related_name="+",
                 to=settings.AUTH_USER_MODEL,
+            ),
+        ),
+        pgtrigger.migrations.AddTrigger(
+            model_name="seal",
+            trigger=pgtrigger.compiler.Trigger(
+                name="never_broken",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    func="RAISE EXCEPTION 'The audit log is append-only.';",
+                    hash="9574c8a40701cabfec55307b278225dc76bd0530",
+                    ignore_func_name='"reviewdash"._pgtrigger_should_ignore',
+                    level="STATEMENT",
+                    operation="UPDATE OR DELETE OR TRUNCATE",
+                    pgid="pgtrigger_never_broken_e6a72",
+                    table="approvals_seal",
+                    when="BEFORE",
+                ),
             ),
         ),
         migrations.AddField(
@@ -1012,6 +1056,22 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="approval",
             index=models.Index(
+                condition=models.Q(("status", "pending"), _negated=True),
+                fields=["graph", "decided_at", "id"],
+                name="decided_by_graph",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="approval",
+            index=django.contrib.postgres.indexes.GinIndex(
+                condition=models.Q(("status", "pending"), _negated=True),
+                fields=["voters"],
+                name="decided_by_voter",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="approval",
+            index=models.Index(
                 condition=models.Q(("status", "pending")),
                 fields=["backlog", "overdue", "deadline"],
                 name="approvals_by_deadline",
@@ -1059,10 +1119,6 @@ class Migration(migrations.Migration):
                 ),
                 name="a_decision_has_a_time",
             ),
-        ),
-        migrations.AddIndex(
-            model_name="vote",
-            index=models.Index(fields=["voter", "created_at"], name="votes_by_voter"),
         ),
         migrations.AddConstraint(
             model_name="vote",

@@ -1,5 +1,5 @@
 from approvals.models.approvals import Action, Approval, ApprovalStatus, SearchText, Vote
-from approvals.models.events import Content, Event, EventType
+from approvals.models.events import Content, Event, EventType, Seal, SiteLog
 from approvals.models.messages import Card, Lane, Message, MessageStatus
 from approvals.models.people import IdempotencyKey, Role, Token, Topic, User
 from approvals.models.threads import Delivery, Graph, Interrupt, Order, Thread, ThreadStatus
@@ -21,7 +21,9 @@ __all__ = [
     "MessageStatus",
     "Order",
     "Role",
+    "Seal",
     "SearchText",
+    "SiteLog",
     "Thread",
     "ThreadStatus",
     "Token",

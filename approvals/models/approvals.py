@@ -59,6 +59,7 @@ class Approval(models.Model):
     amount = ExactNumberField(null=True, blank=True)
     currency = models.TextField(blank=True)
     vote_count = models.IntegerField(default=0, help_text="Voided ones too.")
+    voters = text_array()  # Their names, so that the history and the overview need no join.
 
     # Who may decide it, and who may see it.
     needs = ValueField(default=list, help_text="Each as group, approvals and why.")
@@ -96,6 +97,10 @@ class Approval(models.Model):
             models.Index(fields=["status", "created_at", "id"], name="approvals_by_status"),
             models.Index(fields=["graph", "created_at", "id"], name="approvals_by_graph"),
             models.Index(fields=["decided_at", "id"], condition=~PENDING, name="approvals_decided"),
+            models.Index(
+                fields=["graph", "decided_at", "id"], condition=~PENDING, name="decided_by_graph"
+            ),
+            GinIndex(fields=["voters"], condition=~PENDING, name="decided_by_voter"),
             models.Index(
                 fields=["backlog", "overdue", "deadline"],
                 condition=PENDING,
@@ -135,8 +140,13 @@ class Approval(models.Model):
     @property
     def facts(self) -> dict[str, Any]:
         """What the reviewer is shown, as its event holds it."""
-        names = ("graph", "node", "tool", "fields", "description", "actions", "editable", "needs")
-        return {name: getattr(self, name) for name in names}
+        names = ("graph", "node", "tool", "fields", "description", "actions", "editable")
+        return {name: getattr(self, name) for name in names} | self.standing
+
+    @property
+    def standing(self) -> dict[str, Any]:
+        """The facts that an edit or a new config can change. Each vote's event holds them too."""
+        return {name: getattr(self, name) for name in ("title", "amount", "currency", "needs")}
 
     @property
     def needed(self) -> list[Need]:
@@ -175,7 +185,6 @@ class Vote(models.Model):
                 fields=["approval", "version", "user", "action"], name="one_vote_a_person"
             ),
         )
-        indexes = (models.Index(fields=["voter", "created_at"], name="votes_by_voter"),)
 
     def __str__(self) -> str:
         return f"{self.voter}: {self.action}"

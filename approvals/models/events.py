@@ -12,6 +12,7 @@ from typing import Any
 
 import pgtrigger
 from django.db import models
+from django.utils import timezone
 
 from approvals import values
 from approvals.models.approvals import Approval
@@ -125,3 +126,30 @@ class Event(models.Model):
         """The content, which is empty once erased. Fetch it with `select_related("content")`."""
         content = getattr(self, "content", None)
         return values.loads(content.body) if content else {}
+
+
+class SiteLog(models.Model):
+    """One row: the end of the site's chain, as a thread's row holds the end of its own."""
+
+    log_length = models.IntegerField(default=0)
+    log_head = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.log_head
+
+
+class Seal(models.Model):
+    """A digest of all events up to one id. See `approvals.audit.digests`."""
+
+    last_id = models.BigIntegerField(primary_key=True)
+    events = models.BigIntegerField()
+    hash = models.TextField()
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        triggers = (
+            _refuse("never_broken", pgtrigger.Update | pgtrigger.Delete | pgtrigger.Truncate),
+        )
+
+    def __str__(self) -> str:
+        return self.hash

@@ -168,13 +168,15 @@ def _cast(change: Change, approval: Approval, answer: Answer, actor: Actor) -> N
     change.add(vote)
     approval.loaded_votes.append(vote)
     change.set(approval, vote_count=approval.vote_count + 1, claimed_by_id=None)
+    change.set(approval, voters=sorted({*approval.voters, actor.name}))
     if actor.user and actor.channel != "admin":
         change.set(approval, audience=sorted({*approval.audience, audience.person(actor.user.pk)}))
     if answer.edits or answer.action == Action.RESPOND:
         change.update(approval, terms.terms(change.graph, approval))
     if answer.note or answer.edits or answer.value is not None:
         change.add(terms.search_text(approval, answer.note, answer.edits, answer.value))
-    change.record(EventType.VOTE_CAST, approval, actor=actor, outcome=vote.action, **vote.facts)
+    facts = {**vote.facts, "standing": approval.standing}
+    change.record(EventType.VOTE_CAST, approval, actor=actor, outcome=vote.action, **facts)
 
 
 def _departs_from(live: list[Vote], answer: Answer) -> bool:

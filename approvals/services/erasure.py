@@ -1,5 +1,7 @@
 """Erases what an ended thread says about people. Who decided what, and when, stays."""
 
+from typing import Any
+
 from django.db import connection
 
 from approvals.errors import Conflict
@@ -8,7 +10,17 @@ from approvals.services import outbox, threads
 from approvals.services.actors import Actor
 from approvals.services.change import Change
 
-ERASED = "Erased"
+BLANK_VOTE: dict[str, Any] = {"note": "", "edits": {}, "value": None}
+BLANK_APPROVAL: dict[str, Any] = {
+    **BLANK_VOTE,
+    "title": "Erased",
+    "fields": {},
+    "description": "",
+    "editable": [],
+    "schema": None,
+    "amount": None,
+    "currency": "",
+}
 CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
 
 
@@ -41,19 +53,8 @@ def _blank_questions(thread: Thread) -> None:
     thread.interrupts.update(
         payload={}, fingerprint="", schema=None, conversation=[], hazard="", reason=""
     )
-    thread.approvals.update(
-        title=ERASED,
-        fields={},
-        description="",
-        editable=[],
-        schema=None,
-        edits={},
-        amount=None,
-        currency="",
-        note="",
-        value=None,
-    )
-    Vote.objects.filter(approval__thread=thread).update(note="", edits={}, value=None)
+    thread.approvals.update(**BLANK_APPROVAL)
+    Vote.objects.filter(approval__thread=thread).update(**BLANK_VOTE)
     SearchText.objects.filter(approval__thread=thread).delete()
 
 

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from approvals import rows, values
-from approvals.models import Content, Event, EventType
+from approvals.models import Content, Event, EventType, SiteLog
 from approvals.services.actors import Actor
 
 
@@ -28,9 +28,9 @@ def new_event(kind: EventType, actor: Actor, at: datetime, number: int, **facts:
 @transaction.atomic
 def record_site_event(kind: EventType, *, actor: Actor, **details: Any) -> None:
     """An event about no thread. These are rare enough to share one chain and its lock."""
-    rows.query("SELECT pg_advisory_xact_lock(hashtext('reviewdash'), hashtext('site log'))")
-    last = Event.objects.filter(thread=None).order_by("-number").first()
-    event = new_event(kind, actor, timezone.now(), last.number + 1 if last else 1)
+    end, _ = SiteLog.objects.select_for_update().get_or_create(id=1)
+    event = new_event(kind, actor, timezone.now(), end.log_length + 1)
     batch = rows.Batch()
-    append(batch, event, last.hash if last else "", details)
+    append(batch, event, end.log_head, details)
+    batch.set(end, log_length=event.number, log_head=event.hash)
     batch.flush()

@@ -13,7 +13,7 @@ from django.db import connection
 from approvals import config, jobs, runtime
 from approvals.runtime import Runtime
 from approvals.runtime.local import stopping
-from approvals.services import deadlines, sightings
+from approvals.services import deadlines, seals, sightings
 from approvals.worker import sweeping, tending
 from approvals.worker.queues import Handler, Queues, guarded
 from approvals.worker.watching import Watch
@@ -46,6 +46,7 @@ def rounds(runtimes: Mapping[str, Runtime]) -> dict[str, Round]:
     return {
         "sweep": lambda: sweeping.sweep(runtimes),
         "deadlines": _enforce_deadlines,
+        "seals": seals.Sealer(),
         "watch": Watch(runtimes, stopping).keep,
     }
 

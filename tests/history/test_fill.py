@@ -1,4 +1,5 @@
-from approvals.models import Approval, Event
+from approvals.audit import Verification
+from approvals.models import Approval
 from approvals.queries import search
 from benchmarks.fill import fill
 
@@ -12,5 +13,4 @@ def test_the_benchmarks_approvals_read_like_real_ones(transactional_db):
     assert [vote.groups for vote in large.live_votes] == [["finance"]] * large.needed[0].approvals
     q = f"{large.thread_id} {large.fields['customer']} {large.fields['reason']}"
     assert list(search.matching(Approval.objects.all(), q)) == [large]
-    e = Event.objects.filter(number=1).first()
-    assert e.hash == e.compute_hash("")
+    assert list(Verification().findings()) == []
