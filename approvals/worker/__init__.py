@@ -89,13 +89,14 @@ def run(concurrency: int) -> None:
 async def _serve_until_signalled(queues: Queues) -> None:
     serving = asyncio.create_task(queues.serve())
 
-    def stop() -> None:
+    def stop(*signalled: object) -> None:
         if not stopping.is_set():
             stopping.set()
-            serving.cancel()
+            serving.get_loop().call_soon_threadsafe(serving.cancel)
 
+    # The loop's own handlers would end with it, and a second signal then kill the last nodes.
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop)
+        signal.signal(number, stop)
     with contextlib.suppress(asyncio.CancelledError):
         await serving
 
