@@ -1,6 +1,7 @@
 """The `reviewdash` command. Errors leave it as one sentence on stderr."""
 
 import os
+import signal
 import sys
 from importlib.metadata import version
 
@@ -13,6 +14,8 @@ SERVERS = {"serve": serving.serve, "demo": serving.demo, "web": serving.web}
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "reviewdash.settings"
+    # Exit by unwinding, so that a private Postgres is not left running.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     supervisor.follow_parent()
     try:
         _run(*sys.argv[1:])

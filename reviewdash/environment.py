@@ -72,9 +72,12 @@ def secret_key() -> str:
 
 def make_home(path: Path) -> None:
     """Create a home that only its owner can read, and that git leaves alone."""
-    if not path.is_dir():
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (path / ".gitignore").write_text("*\n")
+    try:
+        if not path.is_dir():
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (path / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise SetupError(f"Cannot create the home {path}: {error.strerror}.") from None
 
 
 def _create_once(path: Path, text: str) -> None:

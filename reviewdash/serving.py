@@ -59,6 +59,7 @@ def demo(arguments: Sequence[str]) -> None:
     for name in [name for name in os.environ if name.startswith(NOT_FOR_THE_DEMO)]:
         del os.environ[name]
     os.environ["REVIEWDASH_CONFIG"] = str(examples / "reviewdash.toml")
+    environment.make_home(environment.home())
     os.environ["REVIEWDASH_HOME"] = str(environment.home() / "demo")
     _serve(environment.DEFAULT_HOST, options.port, worker=True, seed=True)
 

@@ -24,6 +24,8 @@ def say(text: str) -> None:
 def follow_parent() -> None:
     """In a supervised process, stop when the supervisor is gone, even by kill -9."""
     if descriptor := os.environ.pop(LIFELINE, None):
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the supervisor's to pass on
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
         threading.Thread(target=_stop_at_end_of, args=[int(descriptor)], daemon=True).start()
 
 
@@ -32,6 +34,14 @@ def _stop_at_end_of(lifeline: int) -> None:
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(GRACE)
     os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _ends_soon(process: subprocess.Popen[bytes]) -> bool:
+    try:
+        process.wait(5)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
 
 
 @dataclass
@@ -61,12 +71,10 @@ class Supervisor:
         for process in processes:
             process.terminate()
         for process in processes:
-            try:
-                process.wait(5)
-            except subprocess.TimeoutExpired:
-                # No limit: a node that is cut off needs an admin.
+            if not _ends_soon(process):
                 say("Waiting for work in progress to finish. Ctrl-C stops it at once.")
-                process.wait()
+            while not _ends_soon(process):  # no limit: a node that is cut off needs an admin
+                process.terminate()  # in case a graph's import swallowed the signal
 
     def run(self, *arguments: str) -> None:
         """Run a command to its end. If it fails it has said why, and we exit as it did."""
@@ -111,12 +119,17 @@ class Supervisor:
         # -P keeps a user's own `approvals` or `reviewdash` folder from being taken for ours.
         by_script = Path(sys.argv[0]).name == "manage.py"
         program = [sys.argv[0]] if by_script else ["-P", "-m", "reviewdash"]
-        return subprocess.Popen(
-            [sys.executable, *program, *arguments],
-            stdin=subprocess.DEVNULL,
-            env={**os.environ, LIFELINE: str(self._lifeline)},
-            pass_fds=[self._lifeline, *descriptors],
-        )
+        # The child inherits the block, so Ctrl-C cannot break into its start with a traceback.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            return subprocess.Popen(
+                [sys.executable, *program, *arguments],
+                stdin=subprocess.DEVNULL,
+                env={**os.environ, LIFELINE: str(self._lifeline)},
+                pass_fds=[self._lifeline, *descriptors],
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self.stopping and number == signal.SIGINT:  # Ctrl-C again: don't wait

@@ -1,6 +1,19 @@
+import sys
+
 from allauth.account.decorators import secure_admin_login
 from django.contrib import admin
+from django.db import OperationalError
+from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
+from django.views.defaults import server_error
+
+
+def handler500(request: HttpRequest) -> HttpResponse:
+    response = server_error(request)
+    if isinstance(sys.exception(), OperationalError):
+        response.status_code = 503  # the database is away, so trying again makes sense
+    return response
+
 
 urlpatterns = [
     path("api/v1/", include("approvals.api.urls", namespace="api")),

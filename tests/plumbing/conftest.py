@@ -1,14 +1,12 @@
 import pytest
 
 ASKS = """
-import os
 from pathlib import Path
 
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
-with Path("imported-by").open("a") as record:
-    print(os.getpid(), file=record)
+Path("imported").touch()
 
 
 def ask(state):
@@ -27,7 +25,7 @@ reject = "no"
 
 @pytest.fixture
 def asking_site(make_site):
-    """Makes a site with one graph, `asks`, which notes each process that imports it."""
+    """Makes a site with one graph, `asks`, which leaves a file when it is imported."""
 
     def make(config="", files=None, **options):
         return make_site(CONFIG + config, files={"asks.py": ASKS, **(files or {})}, **options)

@@ -1,3 +1,6 @@
+import re
+
+
 def refusal(site, *arguments, **options):
     """The one sentence with which a command fails."""
     result = site.run(*arguments, check=False, **options)
@@ -8,10 +11,10 @@ def refusal(site, *arguments, **options):
     return sentence
 
 
-def pause(api, thread_id):
-    body = {"graph": "asks", "thread_id": thread_id, "input": {"amount": 5}}
-    return api.post("/runs?wait=60", json=body).raise_for_status().json()["status"]
-
-
 def statuses(site):
     return dict(site.sql("SELECT id, status FROM approvals_thread"))
+
+
+def printed_passwords(site):
+    """By name, from the demo's latest start."""
+    return dict(re.findall(r"^ +([a-z][\w-]*) +([\w-]{12}) ", site.log(), re.MULTILINE))

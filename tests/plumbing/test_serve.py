@@ -6,8 +6,25 @@ import pytest
 
 from reviewdash.postgres import PrivatePostgres
 from tests.plumbing.helpers import refusal, statuses
-from tests.support.processes import eventually
+from tests.support.processes import PATIENCE, eventually
 from tests.support.site import PASSWORD
+
+SLOW = """
+import time
+from pathlib import Path
+
+from langgraph.graph import START, StateGraph
+
+
+def work(state):
+    Path("entered").touch()
+    while not Path("released").exists():
+        time.sleep(0.05)
+    return {"done": True}
+
+
+graph = StateGraph(dict).add_node(work).add_edge(START, "work")
+"""
 
 
 def start(site, thread_id):
@@ -44,6 +61,45 @@ def test_nothing_outlives_a_killed_supervisor(asking_site):
 
     eventually(lambda: site.server.family() == [])
     assert PrivatePostgres(site.home).pid() is None
+
+
+def test_ctrl_c_and_repeated_signals_let_a_running_node_finish(asking_site):
+    config = '[graphs.slow]\npath = "slow.py:graph"\n'
+    site = asking_site(config, {"slow.py": SLOW}).start()
+    site.run("start", "slow", "--thread-id", "one", "--input", "{}")
+    eventually((site.folder / "entered").exists)
+
+    os.killpg(site.server.pid, signal.SIGINT)
+    eventually(lambda: "Waiting for work in progress" in site.log())
+    os.killpg(site.server.pid, signal.SIGTERM)
+    (site.folder / "released").touch()
+
+    assert site.server.wait(PATIENCE) == 0
+    site.start_worker()
+    eventually(lambda: statuses(site) != {"one": "running"})
+    assert statuses(site) == {"one": "finished"}
+
+
+def test_the_web_process_loads_neither_langgraph_nor_a_graph(asking_site):
+    site = asking_site()
+    worker = site.start_worker()
+    start(site, "one")
+    assert worker.stop() == 0
+    (site.folder / "imported").unlink()
+    site.env["PYTHONPROFILEIMPORTTIME"] = "1"  # logs each import
+    name = site.start("--no-worker").add_user("all", "requester", "reviewer", "manager", "admin")
+
+    api, browser = site.api(name), site.signed_in(name)
+    (approval,) = api.get("/approvals").json()["items"]
+    for page in ("/", "/admin/", approval["url"]):
+        assert browser.get(page, follow_redirects=True).status_code < 500
+    api.post(f"/approvals/{approval['id']}/decision", json={"action": "approve"}).raise_for_status()
+
+    by_prepare, _, by_web = site.log().partition("gunicorn")
+    assert "langgraph" in by_prepare
+    assert "approvals.services" in by_web
+    assert "langgraph" not in by_web
+    assert not (site.folder / "imported").exists()
 
 
 def test_a_taken_port_is_named(make_site):

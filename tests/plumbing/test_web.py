@@ -1,5 +1,5 @@
 import pytest
-from django.db import connection
+from django.db import OperationalError, connection
 from django.test import Client
 
 from approvals.services.actors import COMMAND_LINE
@@ -55,3 +55,14 @@ def test_guessing_one_persons_password_locks_their_sign_in(client, db):
     for attempt in ["wrong"] * 5 + [PASSWORD]:
         response = client.post("/accounts/login/", {"login": "reviewer", "password": attempt})
     assert b"Too many failed" in response.content
+
+
+@pytest.mark.parametrize("path", ["/healthz", "/admin/"])
+def test_without_its_database_the_site_answers_503(db, path):
+    def fail(*query):
+        raise OperationalError("the connection is lost")
+
+    client = Client(raise_request_exception=False)
+    client.force_login(add_user("admin", actor=COMMAND_LINE, roles=["admin"]))
+    with connection.execute_wrapper(fail):
+        assert client.get(path).status_code == 503

@@ -36,6 +36,8 @@ PASSWORD = "correct horse battery"
 
 
 class Site:
+    program = REVIEWDASH
+
     def __init__(self, folder, config="", *, files=None, env=None, database_url=None):
         """`config` is reviewdash.toml's text, or its Path. With no URL, Postgres is private."""
         self.folder = Path(folder)
@@ -92,7 +94,7 @@ class Site:
 
     def spawn(self, *arguments, env=None):
         process = Process(
-            [*REVIEWDASH, *arguments],
+            [*self.program, *arguments],
             log=self.folder / "log",
             cwd=self.folder,
             env={**(env or {}), **self.env},
@@ -103,7 +105,7 @@ class Site:
     def run(self, *arguments, stdin="", check=True):
         """Run a command to its end."""
         result = subprocess.run(
-            [*REVIEWDASH, *arguments],
+            [*self.program, *arguments],
             input=stdin,
             capture_output=True,
             text=True,

@@ -1,3 +1,4 @@
+import logging
 from typing import Any
 
 from django.core.management import BaseCommand
@@ -10,6 +11,7 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
+        logging.disable(logging.ERROR)  # One sample run fails on purpose.
         passwords = demo.seed()
         self.stdout.write(f"\n  {'Sign in as':<12}{'Password':<15}who")
         for name, (_, _, purpose) in demo.PEOPLE.items():

@@ -61,9 +61,9 @@ def _find(user: User, given: str) -> Token:
 def _describe(token: Token) -> str:
     facts = [
         f"created {token.created_at:%Y-%m-%d}",
-        token.expires_at and f"expires {token.expires_at:%Y-%m-%d}",
-        token.revoked_at and f"revoked {token.revoked_at:%Y-%m-%d}",
-        "read-only" if token.read_only else None,
+        f"expires {token.expires_at:%Y-%m-%d}" if token.expires_at else "",
+        f"revoked {token.revoked_at:%Y-%m-%d}" if token.revoked_at else "",
+        "read-only" if token.read_only else "",
         token.name,
     ]
     return "  ".join([token.prefix, *filter(None, facts)])
