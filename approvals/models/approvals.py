@@ -8,6 +8,7 @@ from django.contrib.postgres.indexes import GinIndex
 from django.contrib.postgres.search import SearchVector, SearchVectorField
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from approvals.models.fields import ExactNumberField, ValueField, new_id, one_of, text_array
@@ -17,6 +18,7 @@ from approvals.policy import Need
 
 STALE_AFTER = timedelta(days=7)  # For an approval without a deadline.
 PENDING = Q(status="pending")
+AMOUNT_OR_ZERO = Coalesce("amount", 0, output_field=ExactNumberField())
 
 
 class ApprovalStatus(models.TextChoices):
@@ -111,6 +113,8 @@ class Approval(models.Model):
                 condition=Q(claimed_by__isnull=False),
                 name="approvals_claimed",
             ),
+            models.Index(fields=["deadline", "id"], condition=PENDING, name="inbox_by_deadline"),
+            models.Index(AMOUNT_OR_ZERO, "id", condition=PENDING, name="inbox_by_amount"),
             GinIndex(fields=["audience"], name="approvals_by_audience"),
         )
 

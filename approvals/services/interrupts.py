@@ -1,6 +1,6 @@
 """How interrupts, and the approvals on them, end."""
 
-from approvals.models import ApprovalStatus, Delivery, EventType, Interrupt, ThreadStatus
+from approvals.models import ApprovalStatus, Delivery, EventType, Interrupt, Notice, ThreadStatus
 from approvals.services.actors import SYSTEM, Actor
 from approvals.services.change import Change
 
@@ -19,6 +19,9 @@ def report(change: Change, interrupt: Interrupt, delivery: Delivery, reason: str
     for approval in interrupt.loaded_approvals:
         if approval.delivery:
             change.record(EVENTS[delivery], approval, reason=reason)
+            if delivery != Delivery.DELIVERED:
+                for voter in {vote.user_id for vote in approval.live_votes if vote.user_id}:
+                    change.add(Notice(user_id=voter, approval_id=approval.id))
 
 
 def end(change: Change, interrupt: Interrupt, delivery: Delivery, reason: str = "") -> None:
