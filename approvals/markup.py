@@ -46,10 +46,14 @@ def text(raw: str) -> SafeString:
 
 
 def label(key: str) -> SafeString:
+    return text(words(key))
+
+
+def words(key: str) -> str:
     """`order_id` reads "Order id". A key of any other form stays as it is."""
     if re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", key):
-        key = key.replace("_", " ").capitalize()
-    return text(key)
+        return key.replace("_", " ").capitalize()
+    return key
 
 
 class Renderer:

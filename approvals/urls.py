@@ -1,3 +1,8 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from approvals.views import notifications, slack
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("account/notifications/", notifications.notifications),
+    path("slack/actions", slack.actions),
+]

@@ -1,11 +1,14 @@
-"""From EMAIL_URL to Django's settings."""
+"""Reads EMAIL_URL and EMAIL_FROM."""
 
+import re
 from contextlib import suppress
+from email.utils import parseaddr
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from reviewdash.errors import SetupError
 
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 USUAL_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465, "smtps": 465}
 
 
@@ -20,7 +23,8 @@ def server(url: str) -> dict[str, Any]:
             from_the_start = parts.scheme == "smtp+ssl" or (
                 port == 465 and parts.scheme != "smtp+tls"
             )
-            upgraded = parts.scheme != "smtp" or (parts.password and not _is_local(parts.hostname))
+            # A password never leaves the machine in the clear.
+            upgraded = parts.scheme != "smtp" or (parts.password and parts.hostname not in LOOPBACK)
             return {
                 "host": parts.hostname,
                 "port": port,
@@ -35,5 +39,10 @@ def server(url: str) -> dict[str, Any]:
     )
 
 
-def _is_local(host: str) -> bool:
-    return host in ("localhost", "127.0.0.1", "::1")
+def sender(text: str) -> str:
+    if text.isprintable() and re.fullmatch(r"[^@\s]+@[^@\s]+", parseaddr(text)[1]):
+        return text
+    raise SetupError(
+        "EMAIL_FROM must be an address, such as approvals@example.com "
+        "or Approvals <approvals@example.com>."
+    )

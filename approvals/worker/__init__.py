@@ -14,7 +14,7 @@ from approvals import config, jobs, runtime
 from approvals.runtime import Runtime
 from approvals.runtime.local import stopping
 from approvals.services import deadlines, seals, sightings
-from approvals.worker import sweeping, tending
+from approvals.worker import sending, sweeping, tending
 from approvals.worker.queues import Handler, Queues, guarded
 from approvals.worker.watching import Watch
 
@@ -38,7 +38,7 @@ def handlers(runtimes: Mapping[str, Runtime]) -> dict[str, Handler]:
     def tend(queue: str, thread_id: str) -> None:
         tending.tend(thread_id, runtimes, may_run=queue != jobs.LOOKS)
 
-    return {jobs.TEND: tend}
+    return {jobs.TEND: tend, jobs.SEND: sending.wake}
 
 
 def rounds(runtimes: Mapping[str, Runtime]) -> dict[str, Round]:
@@ -48,6 +48,7 @@ def rounds(runtimes: Mapping[str, Runtime]) -> dict[str, Round]:
         "deadlines": _enforce_deadlines,
         "seals": seals.Sealer(),
         "watch": Watch(runtimes, stopping).keep,
+        **sending.rounds(),
     }
 
 
@@ -67,6 +68,7 @@ def load_graphs() -> dict[str, Runtime]:
 
 def run(concurrency: int) -> None:
     """Until SIGINT or SIGTERM, at which runs stop between two steps."""
+    sending.begin()
     runtimes = load_graphs()
     connection.close()
     gc.freeze()  # What was imported stays, so the collector need not walk it again.
@@ -81,6 +83,7 @@ def run(concurrency: int) -> None:
         asyncio.run(_serve_until_signalled(queues))
     finally:
         stopping.set()
+        sending.wake()
         queues.finish()
         for thread in threads:
             thread.join()

@@ -5,6 +5,7 @@ from django.core.management import CommandError
 from django.core.management.commands import check
 
 from approvals import config, runtime
+from approvals.channels import checks as channel_checks
 
 
 class Command(check.Command):
@@ -19,4 +20,6 @@ class Command(check.Command):
             lines = (f"The graph {name} cannot run: {why}" for name, why in problems.items())
             raise CommandError("\n".join(lines))
         super().handle(*app_labels, **options)
+        if channel_checks.problems():
+            raise CommandError("A channel cannot work as it is set up: see channels.W001 above.")
         self.stdout.write(f"Graphs: {', '.join(graphs) or 'none configured'}.")

@@ -1,0 +1,1 @@
+"""Slack. Cards go out, clicks come in, and both wait in the outbox."""

@@ -1,0 +1,90 @@
+"""Posts cards, and keeps them in step with their approvals."""
+
+from typing import Any
+
+from django.db import transaction
+
+from approvals import values
+from approvals.channels import bursts
+from approvals.channels.base import TEST_TEXT, Sender, count_in_words
+from approvals.channels.slack import api, blocks
+from approvals.lanes import SLACK_UPDATES, Kind, slack
+from approvals.models import Approval, Card, Message
+from approvals.services import outbox
+
+# Slack allows a post a second in each channel, and 50 updates a minute.
+AFTER_A_POST, AFTER_AN_UPDATE = 1.0, 1.2
+FLOOD = 50  # More cards than this, all waiting for one channel, become a summary.
+
+
+class CardPoster(Sender):
+    def __init__(self, channel: str) -> None:
+        super().__init__(slack(channel))
+        self.channel = channel
+
+    def step(self) -> bool:
+        bursts.sum_up(self.lane, Kind.BACKLOG)
+        due = outbox.due(self.lane).exclude(kind=Kind.BACKLOG)
+        if due.filter(kind=Kind.CARD)[FLOOD:].exists():
+            bursts.sum_up(self.lane, Kind.CARD)
+            due = due.exclude(kind=Kind.CARD)
+        return self.send_one(due.first())
+
+    def send(self, message: Message) -> None:
+        if message.approval:
+            self._post_card(message.approval)
+        elif message.kind == Kind.SUMMARY:
+            text = f"{count_in_words(message.details['graphs'])}. They get no cards here."
+            self._post(blocks.notice(text, "Open the inbox", "/inbox/"))
+        else:
+            self._post(blocks.notice(TEST_TEXT))
+
+    def _post_card(self, approval: Approval) -> None:
+        if not approval.is_pending or approval.cards.filter(lane=self.lane).exists():
+            return
+        content = blocks.card(approval)
+        place = self._post(content)
+        with transaction.atomic():
+            shown = {
+                "approval": approval,
+                "lane": self.lane,
+                "fingerprint": values.fingerprint(content),
+            }
+            Card.objects.update_or_create(**place, defaults=shown)
+            refresh(approval)  # Whatever changed meanwhile found no card to update.
+
+    def _post(self, content: dict[str, Any]) -> dict[str, Any]:
+        literal: dict[str, Any] = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+        with api.calling() as web:
+            posted = web.chat_postMessage(channel=self.channel, **content, **literal)
+        outbox.rest(self.lane, AFTER_A_POST)
+        return {"channel": posted["channel"], "ts": posted["ts"]}
+
+
+def refresh(approval: Approval) -> None:
+    outbox.put(SLACK_UPDATES, Kind.UPDATE, thread_id=approval.thread_id, approval=approval)
+
+
+class CardUpdater(Sender):
+    """A card shows how its approval stands now, so updates may repeat and come in any order."""
+
+    def __init__(self) -> None:
+        super().__init__(SLACK_UPDATES)
+
+    def send(self, message: Message) -> None:
+        cards = Card.objects.filter(approval__thread=message.thread_id).select_related("approval")
+        for card in cards.filter(approval=message.approval_id) if message.approval_id else cards:
+            content = blocks.card(card.approval)
+            if card.fingerprint != values.fingerprint(content):
+                self._update(card, content)
+
+    def _update(self, card: Card, content: dict[str, Any]) -> None:
+        try:
+            with api.calling() as web:
+                web.chat_update(channel=card.channel, ts=card.ts, **content)
+        except api.Refused as refusal:
+            if refusal.code != "message_not_found":  # Someone has deleted it.
+                raise
+        card.fingerprint = values.fingerprint(content)
+        card.save(update_fields=["fingerprint"])
+        outbox.rest(self.lane, AFTER_AN_UPDATE)
