@@ -29,11 +29,13 @@ def defer(batch: Batch, *jobs: dict[str, Any]) -> None:
 
 
 def tend(thread: Thread, *, priority: int = 0) -> dict[str, Any]:
-    queue = run_queue(thread.graph) if thread.status == ThreadStatus.RUNNING else LOOKS
+    settings = config.current().graphs.get(thread.graph)
+    may_take_long = thread.status == ThreadStatus.RUNNING or (settings and settings.url)
+    queue = run_queue(thread.graph) if may_take_long else LOOKS
     return job(TEND, queue, priority=priority, thread_id=thread.id)
 
 
 def run_queue(graph: str) -> str:
-    """A graph with a cap has a queue to itself."""
+    """A graph with a cap, or one that runs elsewhere, has a queue to itself."""
     settings = config.current().graphs.get(graph)
-    return f"{RUNS}:{graph}"[:36] if settings and settings.concurrency else RUNS
+    return f"{RUNS}:{graph}"[:36] if settings and settings.slots else RUNS

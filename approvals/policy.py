@@ -47,7 +47,8 @@ def needs(rules: Iterable[Rule], path: Sequence[str], tool: str, *versions: Any)
 
 def reason(rule: Rule, path: Sequence[str], tool: str, *versions: Any) -> str | None:
     """Why the rule applies, or None where it does not."""
-    if (rule.node and rule.node not in path) or (rule.tool and rule.tool != tool):
+    # A report need not name its node, and a rule that cannot be evaluated counts.
+    if (rule.node and path and rule.node not in path) or (rule.tool and rule.tool != tool):
         return None
     for fields in versions:
         results = [(condition, holds(condition, fields)) for condition in rule.conditions]

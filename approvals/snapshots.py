@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 from typing import Any
+from uuid import UUID
 
 from approvals.dialects import Pause
 
@@ -15,6 +16,8 @@ class Standing(Enum):
     PAUSED = auto()
     MIDWAY = auto()  # Some node is running, or was when its program stopped.
     UNREADABLE = auto()  # Nothing is known of its pauses. `error` says why.
+    BUSY = auto()  # A server is running it. Nothing more is known until that run ends.
+    AS_REPORTED = auto()  # Its program reports to us, so our own rows tell.
 
 
 class Cause(Enum):
@@ -25,7 +28,16 @@ class Cause(Enum):
     UPDATED = "Another program changed the thread's state."
     DELETED = "Another program deleted the thread."
     WITHDRAWN = "The program that asked has withdrawn the question."
+    REFUSED = "The program that asked says that it no longer waits for this."
     ASKED_AGAIN = "An admin had the step run again."
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """A callback's answer to a decision."""
+
+    decision_id: UUID
+    taken: bool
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,8 @@ class Snapshot:
     after_step: bool = False
     stopped: bool = False  # Between two steps, since the worker is shutting down.
     unread: bool = False  # The reply was sent, and the graph surely did not read it.
+    repeatable: bool = False  # The step never arrived, or its receiver ignores a repeat.
+    receipt: Receipt | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +70,9 @@ class Start:
 class Deliver:
     pause: Pause
     reply: Any
+    decision_id: UUID  # The same on every attempt, and on no other decision.
+    decided_at: datetime
+    again: bool  # An earlier attempt may have arrived.
 
 
 @dataclass(frozen=True)

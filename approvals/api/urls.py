@@ -4,7 +4,7 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import HttpError, ValidationError
 from ninja.operation import Operation
 
-from approvals.api import approvals, errors, threads
+from approvals.api import approvals, errors, reports, threads
 from approvals.api.base import Bearer, ExactParser
 
 
@@ -28,6 +28,7 @@ for kind in (Exception, HttpError, ValidationError):
 
 api.add_router("", threads.router)
 api.add_router("", approvals.router)
+api.add_router("", reports.router)
 
 operations, app_name, _ = api.urls
 for operation in operations:

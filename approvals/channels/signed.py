@@ -15,6 +15,10 @@ class NoAnswer(Exception):
     """No status came back. The receiver may or may not have taken the message."""
 
 
+class NoConnection(NoAnswer):
+    """The receiver surely has not taken the message."""
+
+
 def post(url: str, secret: str, message_id: str, body: str) -> int:
     """Send JSON and return the status. No redirect is followed, and no answer's body is read."""
     now = datetime.now(UTC)
@@ -31,7 +35,8 @@ def post(url: str, secret: str, message_id: str, body: str) -> int:
         raise NoAnswer(f"The receiver did not answer within {TIME_LIMIT:g} seconds.") from None
     except httpx.HTTPError as error:
         cause = str(error).rstrip(".") or type(error).__name__
-        raise NoAnswer(f"The receiver could not be reached: {cause}.") from None
+        kind = NoConnection if isinstance(error, httpx.ConnectError) else NoAnswer
+        raise kind(f"The receiver could not be reached: {cause}.") from None
 
 
 async def _exchange(url: str, headers: dict[str, str], body: str) -> int:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from approvals.config.channels import SlackChannel
+from approvals.config.endpoints import Url, VariableName
 from approvals.config.replies import Replies
 from approvals.config.rules import Rule
 from approvals.config.section import Duration, GroupName
@@ -21,6 +22,18 @@ def _require_reference(text: str) -> str:
 
 
 Reference = Annotated[str, AfterValidator(_require_reference)]
+Username = Annotated[str, AfterValidator(lambda name: name.strip().casefold())]
+
+REMOTE_SLOTS = 8
+# The three ways to reach a graph, each with the keys that mean nothing without it.
+SOURCES = {
+    "path": {
+        *("thread_prefix", "idempotent", "store", "context", "serializer", "configurable"),
+        *("interrupt_before", "interrupt_after"),
+    },
+    "url": {"api_key_env", "graph_id", "configurable"},
+    "callback": {"secret_env", "reporters"},
+}
 
 
 class GraphConfig(Replies):
@@ -44,6 +57,14 @@ class GraphConfig(Replies):
     slack_channel: SlackChannel = ""
     example: dict[str, Any] = {}
 
+    # In place of a path.
+    url: Url = ""
+    api_key_env: VariableName = ""
+    graph_id: str = ""
+    callback: Url = ""
+    secret_env: VariableName = ""
+    reporters: list[Username] = Field(default=[], min_length=1)
+
     # What a checkpoint does not restore.
     store: Reference = ""
     context: Reference = ""
@@ -51,6 +72,11 @@ class GraphConfig(Replies):
     configurable: Reference | dict[str, Any] = {}
     interrupt_before: list[str] = []
     interrupt_after: list[str] = []
+
+    @property
+    def slots(self) -> int | None:
+        """Its own slots in each worker, if any. An outage elsewhere can then fill no others."""
+        return self.concurrency or (None if self.path else REMOTE_SLOTS)
 
     def replies(self, path: Sequence[str]) -> Replies:
         """The replies for a node, given with the subgraphs around it, outermost first."""
@@ -62,8 +88,20 @@ class GraphConfig(Replies):
 
     @model_validator(mode="after")
     def _require_a_source(self) -> Self:
-        if not self.path:
-            raise ValueError('the graph needs a path, as in path = "agent.py:graph"')
+        given = [source for source in SOURCES if getattr(self, source)]
+        if not given:
+            raise ValueError(
+                'the graph needs a path, as in path = "agent.py:graph", or a url or a callback'
+            )
+        if given[1:]:
+            raise ValueError(f"the graph has both {given[0]} and {given[1]}, and takes only one")
+        for source, keys in SOURCES.items():
+            for key in sorted((keys & self.model_fields_set) - SOURCES[given[0]]):
+                raise ValueError(f"{key} goes with {source}, not with {given[0]}")
+        if self.callback and not self.secret_env:
+            raise ValueError("callback needs secret_env, the variable that holds its secret")
+        if self.url and isinstance(self.configurable, str):
+            raise ValueError("with url, configurable must be a table")
         return self
 
     @model_validator(mode="after")

@@ -22,6 +22,7 @@ class Pause:
     breakpoint: bool = False
     messages: Sequence[Any] = ()
     hazard: str = ""  # Why no answer can be sent safely.
+    fingerprint: str = ""  # Of the payload as asked, where `payload` is the stored, masked one.
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,12 @@ class Interrupt(models.Model):
     is_open = models.BooleanField(default=True)
     delivery = models.TextField(choices=Delivery, blank=True)
     sent = models.BooleanField(default=False, help_text="The graph may have read the reply.")
-    reason = models.TextField(blank=True, help_text="Why the delivery failed or was dropped.")
+    asked_again = models.BooleanField(
+        default=False, db_default=False, help_text="Reported anew while its reply was on its way."
+    )
+    reason = models.TextField(
+        blank=True, help_text="Why the delivery waits, failed or was dropped."
+    )
     ended_at = models.DateTimeField(null=True, blank=True)
 
     loaded_approvals: "list[Approval]"  # Set by the services that hold the thread's lock.

@@ -8,12 +8,13 @@ worker that finds it set knows that the one before died in the middle.
 from datetime import datetime, timedelta
 
 from approvals import dialects, durations
-from approvals.dialects import schemas
+from approvals.dialects import redacted, schemas
 from approvals.errors import Invalid
 from approvals.models import Delivery, EventType, Interrupt, Order, Thread, ThreadStatus, User
 from approvals.services import change as changes
-from approvals.services import decisions, interrupts
+from approvals.services import decisions, interrupts, postponing, reported
 from approvals.services.change import Change
+from approvals.services.questions import Reading
 from approvals.services.reconcile import reconcile, safe_error
 from approvals.snapshots import Cause, Continue, Deliver, Redo, Snapshot, Standing, Start, Step
 
@@ -39,6 +40,13 @@ def advance(before: Thread, seen: Snapshot, *, may_run: bool) -> tuple[Thread, S
 def settle(change: Change, seen: Snapshot) -> Step | None:
     """Bring the thread's rows up to date, and return the step that is due, if any."""
     thread = change.thread
+    if seen.standing is Standing.BUSY:
+        _bear_with_server(change)
+        return None
+    if seen.standing is Standing.AS_REPORTED:
+        seen = reported.complete(change, seen)
+    if seen.repeatable:
+        change.update(thread, {"attempts": 0})
     moved = seen.position != thread.position
     unbegun = not thread.attempts or (not moved and (seen.stopped or not seen.after_step))
     if thread.order == Order.START and unbegun and not seen.error:
@@ -56,6 +64,12 @@ def settle(change: Change, seen: Snapshot) -> Step | None:
     elif thread.status != ThreadStatus.FAILED or _has_recovered(change, seen, moved=moved):
         return _next_step(change, seen, died=died)
     return None
+
+
+def _bear_with_server(change: Change) -> None:
+    thread, limit = change.thread, change.graph.time_limit
+    if thread.status == ThreadStatus.RUNNING and change.now > thread.changed_at + limit:
+        _fail(change, f"The server has not ended the run within {durations.spell(limit)}.")
 
 
 def _start(change: Change, seen: Snapshot) -> Step | None:
@@ -132,6 +146,8 @@ def _patience_ends(change: Change, seen: Snapshot) -> datetime:
 
 def next_look(change: Change, seen: Snapshot) -> datetime | None:
     running = change.thread.status == ThreadStatus.RUNNING
+    if running and seen.standing is Standing.BUSY:
+        return postponing.next_try(change)
     return _patience_ends(change, seen) if running and seen.standing is Standing.MIDWAY else None
 
 
@@ -196,19 +212,22 @@ def _wind_up_attempt(change: Change, seen: Snapshot, *, died: bool) -> None:
 
 
 def _delivery(change: Change, interrupt: Interrupt, seen: Snapshot) -> Deliver | None:
-    """The reply is built from the live payload, which has its own types and no masks."""
+    """The reply is built from the live payload, with its own types and no masks, if we have it."""
     pause = next(pause for pause in seen.pauses if pause.id == interrupt.key)
     answers = [decisions.answer_of(approval) for approval in interrupt.loaded_approvals]
+    dialect, replies = dialects.BY_NAME[interrupt.dialect], change.graph.replies(pause.path)
     try:
-        reply = dialects.BY_NAME[interrupt.dialect].reply(
-            pause, change.graph.replies(pause.path), answers
-        )
+        reply = dialect.reply(pause, replies, answers)
         schemas.enforce(pause.schema, reply)
+        is_redacted = pause.fingerprint and Reading(pause, change.graph, None).is_redacted
+        if is_redacted and redacted.needs_masked(dialect, pause, replies, answers):
+            raise Invalid(f"The reply {redacted.NEEDS_MASKED}")
     except Invalid as refusal:
         _fail(change, safe_error(change, seen, f"The decision was not sent. {refusal}"))
         return None
     change.move(ThreadStatus.RUNNING)
-    return Deliver(pause, reply)
+    decided_at = max(one.decided_at or change.now for one in interrupt.loaded_approvals)
+    return Deliver(pause, reply, interrupt.id, decided_at, again=interrupt.sent)
 
 
 def _begin(change: Change, step: Step) -> None:

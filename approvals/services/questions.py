@@ -7,7 +7,7 @@ from typing import Any
 
 from approvals import audience, dialects, masks, values
 from approvals.config import GraphConfig
-from approvals.dialects import Pause, Question
+from approvals.dialects import Pause, Question, redacted
 from approvals.errors import Invalid
 from approvals.models import Approval, EventType, Interrupt
 from approvals.services import terms
@@ -33,16 +33,30 @@ class Reading:
             payload = {}
             pause = replace(pause, payload={}, hazard=f"The payload cannot be shown. {error}")
         self.pause = pause
-        self.fingerprint = values.fingerprint([payload, pause.schema])
+        self.fingerprint = pause.fingerprint or values.fingerprint([payload, pause.schema])
         self._sources = (payload, state)
         self.mask = masks.Mask(graph.mask, *self._sources)
         self.payload = self.mask(payload)
         self.dialect = dialects.recognise(pause)
 
+    @property
+    def stored(self) -> Pause:
+        return replace(self.pause, payload=self.payload)
+
+    @property
+    def is_redacted(self) -> bool:
+        """Whether masks have taken something from the only payload that we will ever have."""
+        if not self.graph.callback:
+            return False
+        return self.fingerprint != values.fingerprint([self.payload, self.pause.schema])
+
     @cached_property
     def questions(self) -> list[Question]:
-        asked = self.dialect.questions(self.pause, self.graph.replies(self.pause.path))
-        return [self._stored(question) for question in asked]
+        replies = self.graph.replies(self.pause.path)
+        asked = [self._stored(one) for one in self.dialect.questions(self.pause, replies)]
+        if self.is_redacted:
+            return redacted.answerable(self.dialect, self.stored, replies, asked)
+        return asked
 
     def _stored(self, question: Question) -> Question:
         fields = self.mask(values.plain(question.fields))

@@ -23,7 +23,11 @@ def start(
     graph: str, thread_id: str, given: Any, *, actor: Actor, new_turn: bool = False
 ) -> Thread:
     actor.require(Role.REQUESTER)
-    config.current().graph(graph)
+    if config.current().graph(graph).callback:
+        raise Invalid(
+            f"The graph {graph!r} is run by its own program, so it cannot be started here.",
+            field="graph",
+        )
     require_thread_id(thread_id)
     if given is None:  # LangGraph takes None as "go on from the checkpoint".
         raise Invalid("The input is missing.", field="input")
@@ -59,17 +63,21 @@ def parse_input(text: str) -> Any:
 
 
 def require_thread_id(thread_id: str) -> None:
-    if not thread_id.strip():
+    require_name(thread_id, "The thread id", field="thread_id")
+
+
+def require_name(text: str, what: str, *, field: str) -> None:
+    if not text.strip():
         flaw = "is empty"
-    elif thread_id != thread_id.strip():
+    elif text != text.strip():
         flaw = "begins or ends with a space"
-    elif len(thread_id) > LONGEST_THREAD_ID:
+    elif len(text) > LONGEST_THREAD_ID:
         flaw = f"is longer than {LONGEST_THREAD_ID} characters"
-    elif any(unicodedata.category(character) in ("Cc", "Cs") for character in thread_id):
+    elif any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
         flaw = "holds a control character"
     else:
         return
-    raise Invalid(f"The thread id {flaw}.", field="thread_id")
+    raise Invalid(f"{what} {flaw}.", field=field)
 
 
 def _require_room_for_a_turn(thread: Thread, graph: str, actor: Actor) -> None:

@@ -35,6 +35,12 @@ def note_graph(name: str, *, version: str = "", problem: str = "") -> None:
     graph.save()
 
 
+def note_problem(name: str, problem: str) -> None:
+    """Why a graph's server or receiver cannot be had, or "" once it can."""
+    problem = values.printable(problem)
+    Graph.objects.filter(name=name).exclude(problem=problem).update(problem=problem)
+
+
 @transaction.atomic
 def look_again(thread_ids: Collection[str]) -> None:
     _look_again(Thread.objects.filter(id__in=thread_ids))

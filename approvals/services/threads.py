@@ -59,6 +59,8 @@ def ask_again(thread_id: str, *, actor: Actor, reason: str) -> None:
             raise Conflict(
                 f"Only a jammed thread can be asked again, and this one is {thread.status}."
             )
+        if change.graph.callback:
+            raise Conflict("Only the program that runs this graph can have it ask again.")
         change.record(EventType.THREAD_ASKED_AGAIN, actor=actor, reason=note)
         _order(change, Order.ASK_AGAIN)
 

@@ -13,8 +13,10 @@ from django.db import connection
 from approvals import config, jobs, runtime
 from approvals.runtime import Runtime
 from approvals.runtime.local import stopping
+from approvals.runtime.server import ServerRuntime
 from approvals.services import deadlines, seals, sightings
 from approvals.worker import sending, sweeping, tending
+from approvals.worker.polling import Poll
 from approvals.worker.queues import Handler, Queues, guarded
 from approvals.worker.watching import Watch
 
@@ -27,9 +29,9 @@ Round = Callable[[], object]
 def slots(concurrency: int) -> dict[str, int]:
     """How many jobs of each queue run at once."""
     capped = {
-        jobs.run_queue(name): graph.concurrency
+        jobs.run_queue(name): graph.slots
         for name, graph in config.current().graphs.items()
-        if graph.concurrency
+        if graph.slots
     }
     return {jobs.RUNS: concurrency, jobs.LOOKS: 2, jobs.CHORES: 4, **capped}
 
@@ -48,12 +50,18 @@ def rounds(runtimes: Mapping[str, Runtime]) -> dict[str, Round]:
         "deadlines": _enforce_deadlines,
         "seals": seals.Sealer(),
         "watch": Watch(runtimes, stopping).keep,
+        **{
+            f"poll {name}": Poll(one, stopping).keep
+            for name, one in runtimes.items()
+            if isinstance(one, ServerRuntime)
+        },
         **sending.rounds(),
     }
 
 
 def connections_needed(concurrency: int) -> int:
-    return sum(slots(concurrency).values()) + len(rounds({}))
+    polls = sum(bool(graph.url) for graph in config.current().graphs.values())
+    return sum(slots(concurrency).values()) + len(rounds({})) + polls
 
 
 def load_graphs() -> dict[str, Runtime]:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from approvals import rows
 from approvals.models import Thread, ThreadStatus
-from approvals.runtime import Runtime
+from approvals.runtime import Runtime, Unavailable
 from approvals.runtime.local import stopping
-from approvals.services import progress
+from approvals.services import postponing, progress
 from approvals.services.change import THREAD
 from approvals.worker import locks
 
@@ -35,9 +35,13 @@ def _work(thread_id: str, runtimes: Mapping[str, Runtime], *, may_run: bool) -> 
 
 
 def _drive(thread: Thread, runtime: Runtime, *, may_run: bool) -> None:
-    seen = runtime.look(thread)
-    while True:
-        thread, step = progress.advance(thread, seen, may_run=may_run and not stopping.is_set())
-        if step is None:
-            return
-        seen = runtime.perform(thread, step)
+    step = None
+    try:
+        seen = runtime.look(thread)
+        while True:
+            thread, step = progress.advance(thread, seen, may_run=may_run and not stopping.is_set())
+            if step is None:
+                return
+            seen = runtime.perform(thread, step)
+    except Unavailable as problem:
+        postponing.postpone(thread, step, str(problem), unread=problem.unread, wait=problem.wait)
