@@ -138,6 +138,11 @@ class Approval(models.Model):
         return self.status == ApprovalStatus.PENDING
 
     @property
+    def was_extended(self) -> bool:
+        """Asked of its thread's events, which have an index."""
+        return self.thread.events.filter(approval=self, type="approval.extended").exists()
+
+    @property
     def current_fields(self) -> Any:
         return {**self.fields, **self.edits} if self.edits else self.fields
 

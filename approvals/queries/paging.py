@@ -77,7 +77,12 @@ def _beyond(model: type[Model], order: Sequence[str], keys: Sequence[Any]) -> It
                 yield tied & Q((f"{name}__isnull", True))
 
 
+def count_up_to(queryset: QuerySet[Any], cap: int = COUNT_CAP) -> int:
+    """One more than the cap, where there are more."""
+    return queryset.order_by().values("pk")[: cap + 1].count()
+
+
 def capped_count(queryset: QuerySet[Any], cap: int = COUNT_CAP) -> str:
     """How many there are, for people: "37", or "1,000+"."""
-    count = queryset.order_by().values("pk")[: cap + 1].count()
+    count = count_up_to(queryset, cap)
     return f"{cap:,}+" if count > cap else f"{count:,}"

@@ -150,8 +150,12 @@ def refresh(change: Change, interrupt: Interrupt, reading: Reading) -> None:
 
 
 def _deadline(change: Change, graph: GraphConfig, approval: Approval) -> dict[str, Any]:
-    """The clock starts once people can see the approval, and a running one is left alone."""
-    if graph.deadline is None or approval.deadline:
-        return {}
+    """The clock starts once people can see the approval. A new config never shortens it."""
+    if graph.deadline is None:
+        lifted = approval.deadline and not approval.was_extended
+        return {"deadline": None, "overdue": False} if lifted else {}
+    if approval.deadline:
+        longer = approval.created_at + graph.deadline
+        return {"deadline": longer, "overdue": False} if longer > approval.deadline else {}
     deadline = (approval.created_at if approval.backlog else change.now) + graph.deadline
     return {"deadline": deadline}
