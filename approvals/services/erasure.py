@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from django.db import connection
-
 from approvals.errors import Conflict
 from approvals.models import Content, EventType, SearchText, Thread, ThreadStatus, Vote
-from approvals.services import outbox, threads
+from approvals.services import outbox, retention, threads
 from approvals.services.actors import Actor
 from approvals.services.change import Change
 
@@ -21,16 +19,24 @@ BLANK_APPROVAL: dict[str, Any] = {
     "amount": None,
     "currency": "",
 }
-CHECKPOINT_TABLES = ("checkpoints", "checkpoint_blobs", "checkpoint_writes")
+
+
+def preview_erase(change: Change) -> str:
+    thread = change.thread
+    if thread.status not in (ThreadStatus.FINISHED, ThreadStatus.CLOSED):
+        raise Conflict(
+            f"Only a finished or closed thread can be erased, and this one is {thread.status}."
+        )
+    effect = "Erases its payloads, notes, edits and state"
+    if thread.started_here:
+        return f"{effect}, and deletes its checkpoints."
+    return f"{effect}. Its checkpoints are another program's, and stay."
 
 
 def erase(thread_id: str, *, actor: Actor, reason: str) -> None:
     with threads.intervention(thread_id, actor, reason) as (change, note):
         thread = change.thread
-        if thread.status not in (ThreadStatus.FINISHED, ThreadStatus.CLOSED):
-            raise Conflict(
-                f"Only a finished or closed thread can be erased, and this one is {thread.status}."
-            )
+        preview_erase(change)
         _blank_thread(change)
         _blank_questions(thread)
         _delete_contents(thread)
@@ -65,7 +71,5 @@ def _delete_contents(thread: Thread) -> None:
 
 
 def _delete_checkpoints(change: Change) -> None:
-    with connection.cursor() as cursor:
-        for table in CHECKPOINT_TABLES:
-            cursor.execute(f"DELETE FROM {table} WHERE thread_id = %s", [change.thread.id])
+    retention.delete_checkpoints([change.thread.id])
     change.set(change.thread, pruned_at=change.thread.pruned_at or change.now)
