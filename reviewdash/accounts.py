@@ -8,6 +8,8 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
 from django.urls import path
 
+from approvals.admin.password_link import ChoosePassword
+
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
@@ -26,4 +28,5 @@ urlpatterns = [
     path("inactive/", views.account_inactive, name="account_inactive"),
     path("password/change/", views.password_change, name="account_change_password"),
     path("password/set/", refuse_first_password, name="account_set_password"),
+    path("password/link/<uidb64>/<token>/", ChoosePassword.as_view(), name="password_link"),
 ]

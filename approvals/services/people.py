@@ -54,6 +54,9 @@ def change_user(user: User, *, actor: Actor, **changes: Any) -> User:
         set(after[key]) - set(before[key]) for key in ("roles", "groups")
     ):
         raise Forbidden("Nobody can raise their own rights. Ask another admin.")
+    if actor.user and any(before[key] != after[key] for key in ("username", "email")):
+        # They say whose a request, a Slack click, a single sign-on and a password link are.
+        raise Forbidden("A username or an email address is changed only on the command line.")
     if changed := {key: [before[key], after[key]] for key in DETAILS if before[key] != after[key]}:
         log.record_site_event(
             EventType.USER_CHANGED, actor=actor, user=user.username, changes=changed
@@ -75,7 +78,7 @@ def _save(user: User, password: str | None = None) -> None:
             f"There is no role {min(unknown)!r}. The roles are: {', '.join(Role.values)}."
         )
     try:
-        user.full_clean()
+        user.full_clean(exclude=["password"])
         if password is not None:
             validate_password(password, user)
     except ValidationError as error:

@@ -1,0 +1,64 @@
+"""How a person gets a password that no admin has seen: by a link sent to their own address."""
+
+from django.conf import settings
+from django.contrib.auth.tokens import default_token_generator
+from django.core.mail import send_mail
+from django.db import transaction
+from django.urls import reverse
+from django.utils.http import urlsafe_base64_encode
+
+from approvals.errors import Conflict
+from approvals.models import EventType, Role, User
+from approvals.services import log
+from approvals.services.actors import Actor
+
+LETTER = """\
+{admin} has sent you a link to choose a password for {username} at {site}:
+
+{link}
+
+It works once, within {hours} hours. If you did not expect it, you need do nothing.
+"""
+
+
+def link_refusal(user: User) -> str:
+    """Why this person cannot be sent a link, or ""."""
+    if not user.is_active:
+        return "A deactivated person gets no link."
+    if user.identity:
+        return "They use single sign-on, and a password would outlast their removal there."
+    if not settings.EMAIL_URL:
+        return "No link can be sent, since EMAIL_URL is not set."
+    return "" if user.email else "No link can be sent, since they have no email address."
+
+
+def send_link(user: User, *, actor: Actor) -> None:
+    """The present password holds until the link is used."""
+    actor.require(Role.ADMIN)
+    if refusal := link_refusal(user):
+        raise Conflict(refusal)
+    key = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
+    letter = LETTER.format(
+        admin=actor.name,
+        username=user.username,
+        site=settings.REVIEWDASH_URL,
+        link=settings.REVIEWDASH_URL + reverse("password_link", args=key),
+        hours=settings.PASSWORD_RESET_TIMEOUT // 3600,
+    )
+    # First, so that no link is ever out without its event.
+    _record(user, actor, f"link requested for {user.email}")
+    try:
+        send_mail("Choose your reviewdash password", letter, settings.EMAIL_FROM, [user.email])
+    except (OSError, ValueError) as error:
+        raise Conflict(f"The email could not be sent: {error}") from None
+
+
+@transaction.atomic
+def choose(user: User, password: str) -> None:
+    user.set_password(password)
+    user.save(update_fields=["password"])
+    _record(user, Actor.of(user, "web"), "chosen by link")
+
+
+def _record(user: User, actor: Actor, what: str) -> None:
+    log.record_site_event(EventType.USER_CHANGED, actor=actor, user=user.username, password=what)
