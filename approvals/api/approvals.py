@@ -1,5 +1,6 @@
 """Reading approvals and voting on them."""
 
+from functools import partial
 from typing import Any, Literal
 from uuid import UUID
 
@@ -8,7 +9,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from approvals import documents, rights, waiting
-from approvals.api import shapes
+from approvals.api import repeats, shapes
 from approvals.api.base import Body, Call, Value, Wait, errors, reply
 from approvals.models import Approval, Delivery, ThreadStatus
 from approvals.queries import listing, states, visible
@@ -37,39 +38,42 @@ class Decision(Body):
 @router.get("/approvals", response={200: shapes.ApprovalPage, **errors()})
 def list_approvals(request: Call, filters: Query[Filters]) -> HttpResponse:
     """The approvals that you may see, oldest first."""
-    assert request.auth.user
-    page = listing.approvals(request.auth.user, **filters.model_dump())
+    page = listing.approvals(request.user, **filters.model_dump())
     items = [documents.approval(one) for one in page.items]
     return reply({"items": items, "next_cursor": page.next_cursor})
 
 
 @router.get("/approvals/{approval_id}", response={200: shapes.Approval, **errors(404)})
 def get_approval(request: Call, approval_id: str) -> HttpResponse:
-    assert request.auth.user
-    return reply(documents.approval(visible.approval(request.auth.user, _uuid(approval_id))))
+    return reply(documents.approval(visible.approval(request.user, _uuid(approval_id))))
 
 
 @router.post(
     "/approvals/{approval_id}/decision",
     response={200: shapes.Approval, **errors(403, 404, 409, 413)},
 )
-def decide(request: Call, approval_id: str, decision: Decision, wait: Wait = 0) -> HttpResponse:
+def decide(
+    request: Call, approval_id: str, decision: Decision, wait: Wait = 0, key: repeats.Key = None
+) -> HttpResponse:
     """Cast your vote. The approval stays pending while it needs more. Needs the reviewer role."""
-    key = _uuid(approval_id)
+    uuid = _uuid(approval_id)
+    vote = partial(
+        decisions.decide,
+        uuid,
+        actor=request.auth,
+        action=decision.action,
+        note=decision.note or "",
+        edits=decision.edits,
+        value=decision.value if "value" in decision.model_fields_set else decisions.NO_VALUE,
+        version=decision.version,
+    )
     with waiting.watch(wait) as watch:
-        approval = decisions.decide(
-            key,
-            actor=request.auth,
-            action=decision.action,
-            note=decision.note or "",
-            edits=decision.edits,
-            value=decision.value if "value" in decision.model_fields_set else decisions.NO_VALUE,
-            version=decision.version,
+        approval = repeats.once(request, key, decision, vote) or visible.approval(
+            request.user, uuid
         )
-        if approval.interrupt.delivery == Delivery.QUEUED:
-            approval = watch.follow(
-                approval.thread_id, approval, lambda: states.voted_approval(key), _is_busy
-            )
+        if approval.interrupt.delivery in (Delivery.QUEUED, Delivery.DELIVERED):
+            read = partial(states.voted_approval, uuid)
+            approval = watch.follow(approval.thread_id, approval, read, _is_busy)
     return reply(documents.approval(approval))
 
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from approvals import documents, exact_json, waiting
 from approvals.errors import Forbidden, Invalid
+from approvals.models import User
 from approvals.queries import tokens
 from approvals.services.actors import Actor
 
@@ -18,6 +19,7 @@ class Call(HttpRequest):
     """A request whose token has been checked."""
 
     auth: Actor
+    user: User
 
 
 class Bearer(HttpBearer):
@@ -25,6 +27,7 @@ class Bearer(HttpBearer):
         user, read_only = tokens.holder(token.strip())
         if read_only and request.method != "GET":
             raise Forbidden("This token is read-only.")
+        request.user = user
         return Actor.of(user, "api")
 
 

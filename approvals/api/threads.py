@@ -1,11 +1,13 @@
 """Starting runs and following their threads."""
 
+from functools import partial
+
 from django.http import HttpResponse
 from ninja import Router
 from pydantic import Field
 
 from approvals import documents, waiting
-from approvals.api import shapes
+from approvals.api import repeats, shapes
 from approvals.api.base import Body, Call, Value, Wait, errors, reply
 from approvals.models import Thread, ThreadStatus
 from approvals.queries import states, visible
@@ -22,11 +24,14 @@ class Run(Body):
 
 
 @router.post("/runs", response={202: shapes.Thread, **errors(403, 409, 413)})
-def start_run(request: Call, run: Run, wait: Wait = 0) -> HttpResponse:
+def start_run(request: Call, run: Run, wait: Wait = 0, key: repeats.Key = None) -> HttpResponse:
     """Queue a run. Needs the requester role."""
+    start = partial(
+        runs.start, run.graph, run.thread_id, run.input, actor=request.auth, new_turn=run.new_turn
+    )
     with waiting.watch(wait) as watch:
-        thread = runs.start(
-            run.graph, run.thread_id, run.input, actor=request.auth, new_turn=run.new_turn
+        thread = repeats.once(request, key, run, start) or visible.thread(
+            request.user, run.thread_id
         )
         thread = watch.follow(run.thread_id, thread, lambda: states.thread(run.thread_id), _is_busy)
     return reply(documents.thread(thread), 202)
@@ -35,8 +40,7 @@ def start_run(request: Call, run: Run, wait: Wait = 0) -> HttpResponse:
 @router.get("/threads/{path:thread_id}", response={200: shapes.Thread, **errors(404)})
 def get_thread(request: Call, thread_id: str) -> HttpResponse:
     """How a thread stands. Percent-encode the id."""
-    assert request.auth.user
-    return reply(documents.thread(visible.thread(request.auth.user, thread_id)))
+    return reply(documents.thread(visible.thread(request.user, thread_id)))
 
 
 def _is_busy(thread: Thread) -> bool:

@@ -1,8 +1,8 @@
-"""Whom a token stands for."""
+"""Whom a token stands for, and which tokens a person has."""
 
 from approvals import rows
 from approvals.errors import Unauthorized
-from approvals.models import User
+from approvals.models import Token, User
 from approvals.services.people import token_digest
 
 USER = rows.Columns(User, "u")
@@ -22,3 +22,7 @@ def holder(secret: str) -> tuple[User, bool]:
     if user.has_lapsed():
         raise Unauthorized("The token has lapsed until its owner signs in to the dashboard again.")
     return user, read_only
+
+
+def unrevoked(user: User) -> list[Token]:
+    return list(user.tokens.filter(revoked_at=None).order_by("-created_at"))

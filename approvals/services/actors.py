@@ -18,10 +18,11 @@ class Actor:
         return cls(user.username, channel, user)
 
     def require(self, role: Role) -> None:
-        """The system and the command line hold the database, so no role could limit them."""
-        if self not in (SYSTEM, COMMAND_LINE):
+        """These three act for whoever runs the site, so no role could limit them."""
+        if self not in (SYSTEM, COMMAND_LINE, SINGLE_SIGN_ON):
             rights.require_role(self.user, role)
 
 
 SYSTEM = Actor("system", "system")
 COMMAND_LINE = Actor("command line", "cli")
+SINGLE_SIGN_ON = Actor("single sign-on", "sso")

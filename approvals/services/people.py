@@ -11,12 +11,15 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
 
+from approvals import values
 from approvals.errors import Forbidden, Invalid
 from approvals.models import EventType, Role, Token, User
 from approvals.services import log
 from approvals.services.actors import COMMAND_LINE, SYSTEM, Actor
 
 TOKEN_PREFIX = "rd_"  # noqa: S105
+MOST_TOKENS = 200
+LONGEST_TOKEN_NAME = 100
 DETAILS = ("username", "email", "name", "roles", "groups", "is_active")
 
 
@@ -106,6 +109,11 @@ def create_token(
 ) -> str:
     if actor.user != user and actor not in (COMMAND_LINE, SYSTEM):
         raise Forbidden("People create only their own tokens.")
+    name = values.printable(name.strip())
+    if len(name) > LONGEST_TOKEN_NAME:
+        raise Invalid(f"A token's name has at most {LONGEST_TOKEN_NAME} characters.", field="name")
+    if user.tokens.filter(revoked_at=None).count() >= MOST_TOKENS:
+        raise Invalid(f"A person has at most {MOST_TOKENS} tokens. Revoke one first.")
     secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
     options = {"name": name, "read_only": read_only, "expires_at": expires_at, "prefix": secret[:9]}
     Token.objects.create(user=user, digest=token_digest(secret), **options)

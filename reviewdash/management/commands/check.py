@@ -6,6 +6,7 @@ from django.core.management.commands import check
 
 from approvals import config, runtime
 from approvals.channels import checks as channel_checks
+from reviewdash import oidc_checks
 
 
 class Command(check.Command):
@@ -22,4 +23,6 @@ class Command(check.Command):
         super().handle(*app_labels, **options)
         if channel_checks.problems():
             raise CommandError("A channel cannot work as it is set up: see channels.W001 above.")
+        if problem := oidc_checks.provider_problem():
+            raise CommandError(problem)
         self.stdout.write(f"Graphs: {', '.join(graphs) or 'none configured'}.")

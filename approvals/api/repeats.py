@@ -1,0 +1,29 @@
+"""The Idempotency-Key header."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from ninja import HeaderEx, P
+
+from approvals.api.base import Body, Call
+from approvals.services import idempotency
+
+T = TypeVar("T")
+
+Key = HeaderEx[
+    str | None,
+    P(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=255,
+        description="Any unique text. For 24 hours, a repeat of the call has no second effect.",
+    ),
+]
+
+
+def once(request: Call, key: str | None, body: Body, effect: Callable[[], T]) -> T | None:
+    """What the effect returns, or None where the call repeats one that took effect."""
+    if key is None:
+        return effect()
+    said = [request.path, {name: getattr(body, name) for name in body.model_fields_set}]
+    return idempotency.once(request.user, key, said, effect)
