@@ -28,11 +28,18 @@ def defer(batch: Batch, *jobs: dict[str, Any]) -> None:
     batch.call(DEFER, json.dumps(jobs))
 
 
-def tend(thread: Thread, *, priority: int = 0) -> dict[str, Any]:
-    settings = config.current().graphs.get(thread.graph)
-    may_take_long = thread.status == ThreadStatus.RUNNING or (settings and settings.url)
-    queue = run_queue(thread.graph) if may_take_long else LOOKS
-    return job(TEND, queue, priority=priority, thread_id=thread.id)
+def tend(thread: Thread) -> dict[str, Any]:
+    """A run that a dead worker left goes to the front."""
+    if thread.status != ThreadStatus.RUNNING:
+        return look(thread.id, thread.graph)
+    return job(TEND, run_queue(thread.graph), priority=min(thread.attempts, 1), thread_id=thread.id)
+
+
+def look(thread_id: str, graph: str, *, priority: int = 0) -> dict[str, Any]:
+    """Even a look may take long where it has to ask a server."""
+    settings = config.current().graphs.get(graph)
+    queue = run_queue(graph) if settings and settings.url else LOOKS
+    return job(TEND, queue, priority=priority, thread_id=thread_id)
 
 
 def run_queue(graph: str) -> str:

@@ -12,6 +12,8 @@ from reviewdash.postgres import PrivatePostgres
 REVIEWDASH_HOME = environment.home()
 REVIEWDASH_CONFIG = environment.config()
 REVIEWDASH_URL = environment.url()
+# Seconds after which a silent process loses its locks, so that others settle within a minute.
+REVIEWDASH_SILENCE_LIMIT = environment.number("REVIEWDASH_SILENCE_LIMIT", 50, least=3)
 
 _package = Path(__file__).parent
 _https = REVIEWDASH_URL.startswith("https:")

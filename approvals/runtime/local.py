@@ -193,7 +193,8 @@ class LocalRuntime:
         seen = self._after(thread)
         match error:
             case GraphDrained():
-                return replace(seen, stopped=True)
+                unread = saver.asker is not None and not saver.progress.answer_read.is_set()
+                return replace(seen, stopped=True, unread=unread)
             case UnknownInterruptError():  # Another program got there between our look and our run.
                 return replace(self.look(thread), after_step=True, unread=True)
             case AnswerIgnored():

@@ -4,8 +4,9 @@ import asyncio
 import queue
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import partial
@@ -15,6 +16,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
+from psycopg import Cursor
+from psycopg.rows import DictRow
 
 from approvals.runtime import loop
 from approvals.runtime.checkpointer import Saver
@@ -74,15 +77,14 @@ class RunSaver(Saver):
                 _make(*call)
             raise OutOfTime
         finally:
-            if not running.done():
-                self._abandon(running)
+            self._abandon(running)
 
     def _abandon(self, running: Future[Any]) -> None:
-        """A sync node cannot be stopped, but it can be kept from saving anything."""
+        """A sync node may outlive its run, and must not save once the lock is given up."""
         with self.lock:
             self.progress.abandoned = True
-        running.cancel()
-        loop.shared().call_soon_threadsafe(self._drop_calls)
+        if running.cancel():
+            loop.shared().call_soon_threadsafe(self._drop_calls)
 
     def _drop_calls(self) -> None:
         while not self.progress.calls.empty():
@@ -96,10 +98,12 @@ class RunSaver(Saver):
         self.progress.calls.put((future, partial(method, *args, **kwargs)))
         return await asyncio.wrap_future(future)
 
-    def _cursor(self, *, pipeline: bool = False) -> Any:
-        if self.progress.abandoned:
-            raise OutOfTime
-        return super()._cursor()
+    @contextmanager
+    def _cursor(self, *, pipeline: bool = False) -> Generator[Cursor[DictRow], None, None]:
+        with super()._cursor() as cursor:  # Under `lock`, so never while being abandoned.
+            if self.progress.abandoned:
+                raise OutOfTime
+            yield cursor
 
     def put(
         self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any

@@ -1,25 +1,28 @@
-"""Decides, from what a runtime sees, how a thread stands and what a worker does with it next.
+"""The state machine that takes a thread from rest to rest.
 
 A worker calls `advance` with a snapshot, carries out the step that it gets, and calls again with
-the snapshot after that. `attempts` is committed before each step and cleared after it, so a
-worker that finds it set knows that the one before died in the middle.
+the snapshot after that. Between two calls it may die, so all that it knows is in three columns:
+
+    thread.order      what is to be done, other than deliver decisions
+    thread.attempts   committed before each step and cleared after it: found set, a worker died
+    interrupt.sent    committed before a reply leaves, and cleared only if it surely went unread
+
+`settle` never assumes that its step will be taken, so a second call gives the same step.
 """
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from approvals import dialects, durations
+from approvals import dialects
 from approvals.dialects import redacted, schemas
 from approvals.errors import Invalid
 from approvals.models import Delivery, EventType, Interrupt, Order, Thread, ThreadStatus, User
 from approvals.services import change as changes
-from approvals.services import decisions, interrupts, postponing, reported
+from approvals.services import decisions, interrupts, postponing, reported, troubles
 from approvals.services.change import Change
 from approvals.services.questions import Reading
 from approvals.services.reconcile import reconcile, safe_error
+from approvals.services.troubles import Visit
 from approvals.snapshots import Cause, Continue, Deliver, Redo, Snapshot, Standing, Start, Step
-
-MOST_ATTEMPTS = 10  # A node that takes its worker down with it must not do so for ever.
-RUN_AFTER_UPDATE = timedelta(seconds=5)  # A program that means to go on does so at once.
 
 
 def advance(before: Thread, seen: Snapshot, *, may_run: bool) -> tuple[Thread, Step | None]:
@@ -39,60 +42,68 @@ def advance(before: Thread, seen: Snapshot, *, may_run: bool) -> tuple[Thread, S
 
 def settle(change: Change, seen: Snapshot) -> Step | None:
     """Bring the thread's rows up to date, and return the step that is due, if any."""
-    thread = change.thread
-    if seen.standing is Standing.BUSY:
-        _bear_with_server(change)
-        return None
     if seen.standing is Standing.AS_REPORTED:
         seen = reported.complete(change, seen)
     if seen.repeatable:
-        change.update(thread, {"attempts": 0})
-    moved = seen.position != thread.position
-    unbegun = not thread.attempts or (not moved and (seen.stopped or not seen.after_step))
-    if thread.order == Order.START and unbegun and not seen.error:
-        return _start(change, seen)
-    died = bool(thread.attempts) and not seen.after_step
-    _note_requester(change, seen)
-    if seen.unread:
-        _take_back(change, safe_error(change, seen, seen.error))
-    existed = bool(thread.position)
-    reconcile(change, seen)
-    if seen.standing is Standing.GONE and existed:
+        change.update(change.thread, {"attempts": 0})
+    visit = Visit.of(change, seen)
+    if seen.standing is Standing.BUSY:
+        if trouble := troubles.with_a_busy_server(change):
+            _fail(visit, trouble)
+        return None
+    if _is_yet_to_start(visit):
+        return _start(visit)
+    _take_in(visit)
+    if visit.deleted:
         interrupts.close_thread(change, Cause.DELETED.value)
-    elif trouble := _trouble(change, seen, died=died, moved=moved):
-        _fail(change, safe_error(change, seen, trouble))
-    elif thread.status != ThreadStatus.FAILED or _has_recovered(change, seen, moved=moved):
-        return _next_step(change, seen, died=died)
+    elif trouble := troubles.find(visit):
+        _fail(visit, trouble)
+    elif change.thread.status != ThreadStatus.FAILED or visit.mended_elsewhere:
+        _wind_up_attempt(visit)
+        return _go_on(visit)
     return None
 
 
-def _bear_with_server(change: Change) -> None:
-    thread, limit = change.thread, change.graph.time_limit
-    if thread.status == ThreadStatus.RUNNING and change.now > thread.changed_at + limit:
-        _fail(change, f"The server has not ended the run within {durations.spell(limit)}.")
-
-
-def _start(change: Change, seen: Snapshot) -> Step | None:
-    thread = change.thread
-    expected = Standing.FINISHED if thread.position else Standing.GONE
-    if seen.standing is not expected:
-        change.set(thread, order="", input=None)
-        reconcile(change, seen)
-        _fail(change, "The run did not start: another program used this thread in the meantime.")
+def next_look(change: Change, seen: Snapshot) -> datetime | None:
+    """A thread at rest waits to be woken. One that another program runs may never wake us."""
+    if change.thread.status != ThreadStatus.RUNNING:
         return None
-    if seen.stopped:
-        change.set(thread, attempts=0)
-    change.update(thread, {"position": seen.position})
+    if seen.standing is Standing.BUSY:
+        return postponing.next_try(change)
+    return troubles.patience_ends(change, seen) if seen.standing is Standing.MIDWAY else None
+
+
+def _is_yet_to_start(visit: Visit) -> bool:
+    """No node runs before the input is saved, so a start that saved nothing did nothing."""
+    thread, seen = visit.change.thread, visit.seen
+    if seen.error or thread.order not in (Order.START, Order.RETRY):
+        return False
+    untouched = not thread.attempts or (not visit.moved and (visit.died or seen.stopped))
+    return untouched and (thread.order == Order.START or thread.input is not None)
+
+
+def _start(visit: Visit) -> Start | None:
+    change, seen, thread = visit.change, visit.seen, visit.change.thread
+    if seen.standing is not (Standing.FINISHED if thread.position else Standing.GONE):
+        reconcile(change, seen)
+        _fail(visit, "The run did not start: another program used this thread in the meantime.")
+        return None
+    if thread.attempts >= troubles.MOST_ATTEMPTS:
+        _fail(visit, troubles.NO_HEADWAY)
+        return None
+    change.update(thread, {"order": Order.START.value, "position": seen.position})
     return Start(thread.input)
 
 
-def _take_back(change: Change, error: str = "") -> None:
-    """What was sent is known not to have been read."""
-    for interrupt in change.interrupts:
-        if interrupt.sent:
-            change.set(interrupt, sent=False)
-            if error:
-                interrupts.report(change, interrupt, Delivery.FAILED, error)
+def _take_in(visit: Visit) -> None:
+    """Record what the snapshot shows, whatever is to follow from it."""
+    change, seen, thread = visit.change, visit.seen, visit.change.thread
+    _note_requester(change, seen)
+    if seen.unread:
+        _take_back(change, seen.error and safe_error(change, seen, seen.error))
+    if thread.order == Order.CONTINUE and visit.moved and not thread.attempts:
+        change.set(thread, order="")  # Another program has taken over the run that we put down.
+    reconcile(change, seen)
 
 
 def _note_requester(change: Change, seen: Snapshot) -> None:
@@ -104,116 +115,87 @@ def _note_requester(change: Change, seen: Snapshot) -> None:
         change.set(thread, requested_by=seen.requested_by, requester_id=user and user.pk)
 
 
-def _is_cut_short(change: Change, seen: Snapshot) -> bool:
-    """Whether the last step may have left work half done."""
-    return seen.standing is Standing.MIDWAY or any(one.sent for one in change.interrupts)
+def _take_back(change: Change, error: str = "") -> None:
+    """What was sent is known not to have been read."""
+    for interrupt in change.interrupts:
+        if interrupt.sent:
+            change.set(interrupt, sent=False)
+            if error:
+                interrupts.report(change, interrupt, Delivery.FAILED, error)
 
 
-def _trouble(change: Change, seen: Snapshot, *, died: bool, moved: bool) -> str:
-    """Why this thread needs an admin, or ""."""
-    thread, graph = change.thread, change.graph
-    nodes = " and ".join(seen.next or thread.waiting_on) or "its last step"
-    if seen.error:
-        return seen.error
-    if thread.order in (Order.RETRY, Order.ASK_AGAIN) and not thread.attempts:
-        return "There is no checkpoint to go on from." if seen.standing is Standing.GONE else ""
-    if seen.past_error and moved and not seen.after_step:
-        return seen.past_error
-    if died and _is_cut_short(change, seen):
-        if graph.idempotent and thread.attempts < MOST_ATTEMPTS:
-            return ""
-        return (
-            f"The worker stopped while running {nodes}, which may or may not have had its effect. "
-            "Find out which before you retry."
-        )
-    if seen.standing is not Standing.MIDWAY or seen.stopped or thread.order == Order.CONTINUE:
-        return ""
-    if seen.after_step:
-        return f"The run ended before {nodes} had finished, and asks no question."
-    if thread.status == ThreadStatus.FAILED or change.now < _patience_ends(change, seen):
-        return ""
-    if seen.cause is Cause.UPDATED:
-        return f"Another program changed the state and left {nodes} to be run. Retry runs it."
-    limit = durations.spell(graph.time_limit)
-    return f"Another program began {nodes} and has not finished within {limit}."
-
-
-def _patience_ends(change: Change, seen: Snapshot) -> datetime:
-    """A dead program looks like a slow one, so after a while a person must judge."""
-    wait = RUN_AFTER_UPDATE if seen.cause is Cause.UPDATED else change.graph.time_limit
-    return (seen.saved_at or change.thread.changed_at) + wait
-
-
-def next_look(change: Change, seen: Snapshot) -> datetime | None:
-    running = change.thread.status == ThreadStatus.RUNNING
-    if running and seen.standing is Standing.BUSY:
-        return postponing.next_try(change)
-    return _patience_ends(change, seen) if running and seen.standing is Standing.MIDWAY else None
-
-
-def _fail(change: Change, error: str) -> None:
-    thread = change.thread
+def _fail(visit: Visit, trouble: str) -> None:
+    """Decisions that merely stood in line behind a failed step stay queued for the retry."""
+    change, thread = visit.change, visit.change.thread
+    error = safe_error(change, visit.seen, trouble)
     for interrupt in change.interrupts:
         if interrupt.delivery == Delivery.QUEUED and (interrupt.sent or not thread.attempts):
             interrupts.report(change, interrupt, Delivery.FAILED, error)
-    change.set(thread, order="", input=None, attempts=0)
+    change.set(thread, order="", attempts=0)
+    if visit.moved:  # Otherwise the graph never got the input, and a retry starts with it.
+        change.set(thread, input=None)
     if (thread.status, thread.error) != (ThreadStatus.FAILED, error):
         change.move(ThreadStatus.FAILED, error)
         change.record(EventType.THREAD_FAILED, error=error)
 
 
-def _has_recovered(change: Change, seen: Snapshot, *, moved: bool) -> bool:
-    """Another program has brought a failed thread to rest."""
-    undelivered = any(one.delivery == Delivery.FAILED for one in change.interrupts)
-    return moved and not undelivered and seen.standing in (Standing.FINISHED, Standing.PAUSED)
+def _wind_up_attempt(visit: Visit) -> None:
+    """Turn the end of the last step, if there was one, into the order for the next."""
+    change, seen, thread = visit.change, visit.seen, visit.change.thread
+    if not thread.attempts:
+        return
+    if thread.order == Order.START:
+        change.set(thread, input=None)
+    if visit.died and visit.cut_short:
+        change.set(thread, order=Order.CONTINUE)
+    elif seen.stopped:
+        change.set(thread, order=Order.CONTINUE, attempts=0)
+    elif visit.reply_in_doubt:
+        # The graph went as far as it could and still asks, so the reply never arrived. Sending
+        # it again is no headway, and the attempts go on counting.
+        change.set(thread, order="")
+        _take_back(change)
+        reconcile(change, seen)
+    else:
+        change.set(thread, order="", attempts=0)
 
 
-def _next_step(change: Change, seen: Snapshot, *, died: bool) -> Step | None:
-    thread = change.thread
-    if seen.after_step or died:
-        _wind_up_attempt(change, seen, died=died)
+def _go_on(visit: Visit) -> Step | None:
+    """An order comes first, then the oldest decision. With neither, the thread rests."""
+    change, seen, thread = visit.change, visit.seen, visit.change.thread
     step: Step | None = None
     if thread.order == Order.ASK_AGAIN and seen.standing is not Standing.FINISHED:
         step = Redo()
-    elif thread.order and (_is_cut_short(change, seen) or seen.past_error):
-        sent = {one.key for one in change.interrupts if one.sent}
-        step = Continue(sent, unasked=died)
+    elif thread.order and visit.cut_short:
+        step = Continue({one.key for one in change.interrupts if one.sent}, unasked=visit.died)
     else:
-        change.update(thread, {"order": "", "attempts": 0})
-        if seen.standing is Standing.PAUSED:
-            queued = (one for one in change.interrupts if one.delivery == Delivery.QUEUED)
-            if interrupt := next(queued, None):
-                return _delivery(change, interrupt, seen)
-    if step or seen.standing is Standing.MIDWAY:
+        change.update(thread, {"order": ""})
+        queued = [one for one in change.interrupts if one.delivery == Delivery.QUEUED]
+        if queued and seen.standing is Standing.PAUSED:
+            return _delivery(visit, queued[0])
+    if step:
         change.move(ThreadStatus.RUNNING)
-    elif seen.standing is Standing.PAUSED:
-        change.move(
-            ThreadStatus.PAUSED, next((i.hazard for i in change.interrupts if i.hazard), "")
-        )
-    elif thread.status != ThreadStatus.FINISHED:
-        change.move(ThreadStatus.FINISHED)
-        change.record(EventType.THREAD_FINISHED)
+    else:
+        _rest(change, seen)
     return step
 
 
-def _wind_up_attempt(change: Change, seen: Snapshot, *, died: bool) -> None:
-    thread = change.thread
-    if thread.order == Order.START:
-        change.set(thread, input=None)
-    if died and _is_cut_short(change, seen):
-        change.set(thread, order=Order.CONTINUE)
-        change.record(EventType.THREAD_RECOVERED, nodes=list(seen.next))
-    else:
-        change.set(thread, order=Order.CONTINUE if seen.stopped else "", attempts=0)
-        if not seen.stopped and any(one.sent for one in change.interrupts):
-            # The graph went on as far as it could and still asks, so the reply never arrived.
-            _take_back(change)
-            reconcile(change, seen)
+def _rest(change: Change, seen: Snapshot) -> None:
+    change.update(change.thread, {"attempts": 0})
+    if seen.standing is Standing.MIDWAY:
+        change.move(ThreadStatus.RUNNING)
+    elif seen.standing is Standing.PAUSED:
+        hazards = (one.hazard for one in change.interrupts if one.hazard)
+        change.move(ThreadStatus.PAUSED, next(hazards, ""))
+    elif change.thread.status != ThreadStatus.FINISHED:
+        change.move(ThreadStatus.FINISHED)
+        change.record(EventType.THREAD_FINISHED)
 
 
-def _delivery(change: Change, interrupt: Interrupt, seen: Snapshot) -> Deliver | None:
+def _delivery(visit: Visit, interrupt: Interrupt) -> Deliver | None:
     """The reply is built from the live payload, with its own types and no masks, if we have it."""
-    pause = next(pause for pause in seen.pauses if pause.id == interrupt.key)
+    change = visit.change
+    pause = next(pause for pause in visit.seen.pauses if pause.id == interrupt.key)
     answers = [decisions.answer_of(approval) for approval in interrupt.loaded_approvals]
     dialect, replies = dialects.BY_NAME[interrupt.dialect], change.graph.replies(pause.path)
     try:
@@ -223,7 +205,8 @@ def _delivery(change: Change, interrupt: Interrupt, seen: Snapshot) -> Deliver |
         if is_redacted and redacted.needs_masked(dialect, pause, replies, answers):
             raise Invalid(f"The reply {redacted.NEEDS_MASKED}")
     except Invalid as refusal:
-        _fail(change, safe_error(change, seen, f"The decision was not sent. {refusal}"))
+        change.set(change.thread, attempts=0)
+        _fail(visit, f"The decision was not sent. {refusal}")
         return None
     change.move(ThreadStatus.RUNNING)
     decided_at = max(one.decided_at or change.now for one in interrupt.loaded_approvals)
@@ -231,16 +214,16 @@ def _delivery(change: Change, interrupt: Interrupt, seen: Snapshot) -> Deliver |
 
 
 def _begin(change: Change, step: Step) -> None:
+    """What the next worker must know, should this one die in the step."""
     thread = change.thread
-    change.set(thread, attempts=thread.attempts + 1)
-    for interrupt in list(change.interrupts):
-        if isinstance(step, Deliver) and interrupt.key == step.pause.id:
-            change.set(interrupt, sent=True)
-        elif isinstance(step, Redo):
-            failed = interrupt.delivery == Delivery.FAILED
-            interrupts.end(
-                change,
-                interrupt,
-                Delivery.FAILED if failed else Delivery.DROPPED,
-                Cause.ASKED_AGAIN.value,
-            )
+    due_at = min(thread.due_at or change.now, change.now)
+    change.set(thread, attempts=thread.attempts + 1, due_at=due_at)
+    match step:
+        case Deliver(pause):
+            change.set(next(one for one in change.interrupts if one.key == pause.id), sent=True)
+        case Continue(unasked=True):
+            change.record(EventType.THREAD_RECOVERED)
+        case Redo():
+            for one in list(change.interrupts):
+                outcome = Delivery.FAILED if one.delivery == Delivery.FAILED else Delivery.DROPPED
+                interrupts.end(change, one, outcome, Cause.ASKED_AGAIN.value)

@@ -12,6 +12,7 @@ from approvals.snapshots import Cause, Snapshot, Standing
 LARGEST_STATE = 256 * 2**10
 LONGEST_ERROR = 2_000
 CHANGED = "The graph now asks something else, so it is being asked again."
+IN_DOUBT = "The run was cut short, and may or may not have read the decision."
 
 
 def reconcile(change: Change, seen: Snapshot) -> None:
@@ -43,17 +44,30 @@ def reconcile(change: Change, seen: Snapshot) -> None:
 
 
 def _end(change: Change, interrupt: Interrupt, seen: Snapshot) -> None:
-    if interrupt.sent and seen.standing is not Standing.GONE:
+    cause = Cause.DELETED if seen.standing is Standing.GONE else seen.cause
+    in_our_step = bool(change.thread.attempts) and not seen.unread
+    if interrupt.sent and _took_our_answer(cause, seen, in_our_step=in_our_step):
         interrupts.end(change, interrupt, Delivery.DELIVERED)
         return
-    cause = Cause.DELETED if seen.standing is Standing.GONE else seen.cause
-    if cause is Cause.ANSWERED and (seen.error or (change.thread.attempts and not seen.unread)):
+    if interrupt.sent:
+        interrupts.end(change, interrupt, Delivery.FAILED, f"{IN_DOUBT} {cause.value}")
+    elif cause is Cause.ANSWERED and (seen.error or in_our_step):
         interrupts.end(change, interrupt, Delivery.DROPPED, "The graph no longer asks this.")
         return
-    interrupts.end(change, interrupt, Delivery.DROPPED, cause.value)
+    else:
+        interrupts.end(change, interrupt, Delivery.DROPPED, cause.value)
     if cause is Cause.ANSWERED:  # That answer passed none of the rules.
         change.set(change.thread, answered_elsewhere=True)
         change.record(EventType.THREAD_ANSWERED_ELSEWHERE, interrupt.loaded_approvals[0])
+
+
+def _took_our_answer(cause: Cause, seen: Snapshot, *, in_our_step: bool) -> bool:
+    """A question that outlived our attempt, and is gone now, was ended by someone else."""
+    if cause in (Cause.WITHDRAWN, Cause.REFUSED):  # The program that asked tells us so itself.
+        return True
+    if cause in (Cause.RESTARTED, Cause.UPDATED):
+        return in_our_step and seen.after_step
+    return in_our_step and cause is Cause.ANSWERED
 
 
 def _spoiled(interrupt: Interrupt, reading: Reading) -> str:

@@ -4,18 +4,17 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 import signal
 import threading
 from collections.abc import Callable, Mapping
-
-from django.db import connection
 
 from approvals import config, jobs, runtime
 from approvals.runtime import Runtime
 from approvals.runtime.local import stopping
 from approvals.runtime.server import ServerRuntime
 from approvals.services import deadlines, seals, sightings
-from approvals.worker import sending, sweeping, tending
+from approvals.worker import outages, sending, sweeping, tending
 from approvals.worker.polling import Poll
 from approvals.worker.queues import Handler, Queues, guarded
 from approvals.worker.watching import Watch
@@ -23,6 +22,7 @@ from approvals.worker.watching import Watch
 logger = logging.getLogger(__name__)
 
 ROUND = 1.0  # Seconds between two rounds.
+LAST_WORDS = 3.0  # Seconds that the process gets to exit in good order.
 Round = Callable[[], object]
 
 
@@ -66,19 +66,23 @@ def connections_needed(concurrency: int) -> int:
 
 def load_graphs() -> dict[str, Runtime]:
     runtimes, problems = runtime.load_all()
+    for name, problem in problems.items():
+        logger.error("The graph %s is not run, and its decisions wait. %s", name, problem)
+    outages.outlast(lambda: _note_graphs(runtimes, problems))
+    return runtimes
+
+
+def _note_graphs(runtimes: Mapping[str, Runtime], problems: Mapping[str, str]) -> None:
     for name, loaded in runtimes.items():
         sightings.note_graph(name, version=loaded.version)
     for name, problem in problems.items():
-        logger.error("The graph %s is not run, and its decisions wait. %s", name, problem)
         sightings.note_graph(name, problem=problem)
-    return runtimes
 
 
 def run(concurrency: int) -> None:
     """Until SIGINT or SIGTERM, at which runs stop between two steps."""
-    sending.begin()
+    outages.outlast(sending.begin)
     runtimes = load_graphs()
-    connection.close()
     gc.freeze()  # What was imported stays, so the collector need not walk it again.
     queues = Queues(slots(concurrency), handlers(runtimes))
     threads = [
@@ -95,6 +99,7 @@ def run(concurrency: int) -> None:
         queues.finish()
         for thread in threads:
             thread.join()
+    _leave_abandoned_nodes_behind()
 
 
 async def _serve_until_signalled(queues: Queues) -> None:
@@ -110,6 +115,13 @@ async def _serve_until_signalled(queues: Queues) -> None:
         signal.signal(number, stop)
     with contextlib.suppress(asyncio.CancelledError):
         await serving
+
+
+def _leave_abandoned_nodes_behind() -> None:
+    """Python would wait at exit for a sync node that overran its time limit and never returns."""
+    timer = threading.Timer(LAST_WORDS, os._exit, [0])
+    timer.daemon = True
+    timer.start()
 
 
 def _repeat(work: Round) -> None:

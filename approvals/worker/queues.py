@@ -8,16 +8,16 @@ from functools import partial
 from typing import Any
 
 import procrastinate
-import psycopg
-from django.db import InterfaceError, OperationalError, connection
+from django.db import connection
 
 from approvals import jobs
+from approvals.worker import outages
+from approvals.worker.outages import OUTAGES
 from reviewdash import db
 
 logger = logging.getLogger(__name__)
 
 HEARTBEAT = 2.0
-OUTAGES = (OperationalError, InterfaceError, psycopg.OperationalError)
 Handler = Callable[..., None]  # Called with the queue's name, and the job's arguments by name.
 
 
@@ -32,7 +32,7 @@ class Queues:
         while True:
             try:
                 await self._serve_once()
-            except (procrastinate.exceptions.ConnectorException, OSError) as error:
+            except (procrastinate.exceptions.ConnectorException, OSError, *OUTAGES) as error:
                 logger.warning("The queue lost its database: %s", error.__cause__ or error)
             await asyncio.sleep(0.5)
 
@@ -92,11 +92,11 @@ async def _tidy(context: procrastinate.JobContext, timestamp: int) -> None:
 
 
 def guarded(work: Callable[..., object], *args: Any, **kwargs: Any) -> None:
-    """What fails here is still due, and the sweep brings it up again."""
+    """What fails here is still due, and a round brings it up again."""
     try:
         work(*args, **kwargs)
     except OUTAGES as error:
-        logger.warning("The database is out of reach: %s", str(error).strip().partition("\n")[0])
+        outages.report(error)
     except Exception:
         logger.exception("A job failed.")
     finally:

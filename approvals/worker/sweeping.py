@@ -1,34 +1,42 @@
-"""Queues a job for each thread that is due and has neither a job nor a live worker."""
+"""Queues a look at each thread that is due and has neither a job nor a live worker.
+
+Looks have slots of their own, so a thread is settled even while slow nodes fill all the others.
+A look that finds a step to take queues the run.
+"""
 
 from collections.abc import Collection
 
 from approvals import jobs, rows
-from approvals.services.change import THREAD
 from approvals.worker import locks
 
-# Looks come newest first and a few at a time, so that those after a deploy delay no others.
+# Resting threads come newest first and a few at a time, so that those after a deploy delay no
+# others. One whose worker died counts as attended only by a job that stands at the front.
 UNATTENDED = f"""
-    SELECT {THREAD} FROM (
-        (SELECT * FROM approvals_thread
+    SELECT id, attempts > 0 AS died FROM (
+        (SELECT id, attempts FROM approvals_thread
          WHERE due_at <= now() AND status = 'running' AND graph = ANY(%s))
         UNION ALL
-        (SELECT * FROM approvals_thread
+        (SELECT id, attempts FROM approvals_thread
          WHERE due_at <= now() AND status <> 'running' AND graph = ANY(%s)
          ORDER BY due_at DESC LIMIT 300)
-    ) t
-    WHERE {locks.KEY.format("t.id")} NOT IN ({locks.HELD})
-      AND NOT EXISTS (
-        SELECT FROM procrastinate_jobs j
-        WHERE j.status = 'todo' AND j.args ->> 'thread_id' = t.id AND j.task_name = '{jobs.TEND}'
-          AND j.queue_name = ANY(%s) AND (j.priority > 0 OR t.attempts = 0))
-    ORDER BY t.attempts DESC, t.due_at LIMIT 1000"""
+    ) due
+    WHERE {locks.KEY.format("id")} NOT IN (SELECT key FROM ({locks.HELD}) held)
+    EXCEPT
+    SELECT args ->> 'thread_id', unnest(ARRAY[false, priority > 0]) FROM procrastinate_jobs
+    WHERE status = 'todo' AND task_name = '{jobs.TEND}' AND queue_name = ANY(%s)
+    ORDER BY died DESC LIMIT 1000"""
+WITH_GRAPH = f"SELECT id, graph, died FROM ({UNATTENDED}) found JOIN approvals_thread USING (id)"
 
 
 def sweep(graphs: Collection[str]) -> None:
-    """Among them are the threads of a worker that died, which go to the front."""
+    locks.evict_the_frozen()
     names = list(graphs)
     queues = [jobs.LOOKS, *map(jobs.run_queue, names)]
-    if found := rows.fetch(UNATTENDED, [names, names, queues], THREAD):
+    looks = [
+        jobs.look(thread_id, graph, priority=int(died))
+        for thread_id, graph, died in rows.query(WITH_GRAPH, names, names, queues)
+    ]
+    if looks:
         batch = rows.Batch()
-        jobs.defer(batch, *(jobs.tend(one, priority=min(one.attempts, 1)) for (one,) in found))
+        jobs.defer(batch, *looks)
         batch.flush()

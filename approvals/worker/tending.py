@@ -1,14 +1,20 @@
 """Does what is due on one thread, under its lock."""
 
+import logging
 from collections.abc import Mapping
 
-from approvals import rows
-from approvals.models import Thread, ThreadStatus
+from django.db import connection
+
+from approvals import config, rows
+from approvals.models import Thread
 from approvals.runtime import Runtime, Unavailable
 from approvals.runtime.local import stopping
 from approvals.services import postponing, progress
 from approvals.services.change import THREAD
-from approvals.worker import locks
+from approvals.snapshots import Snapshot, Standing
+from approvals.worker import locks, outages
+
+logger = logging.getLogger(__name__)
 
 IF_DUE = f"SELECT {THREAD} FROM approvals_thread t WHERE id = %s AND due_at IS NOT NULL"
 IS_DUE = "SELECT FROM approvals_thread WHERE id = %s AND due_at <= now()"
@@ -20,17 +26,22 @@ def tend(thread_id: str, runtimes: Mapping[str, Runtime], *, may_run: bool = Tru
         with locks.try_lock(thread_id) as locked:
             if not locked or not _work(thread_id, runtimes, may_run=may_run):
                 return
-        if not rows.query(IS_DUE, thread_id):
+        if not may_run or not rows.query(IS_DUE, thread_id):
             return
 
 
 def _work(thread_id: str, runtimes: Mapping[str, Runtime], *, may_run: bool) -> bool:
-    """False where the work is left to another job."""
+    """False where the work is left to a worker that has the graph."""
+    session = connection.connection
     for (thread,) in rows.fetch(IF_DUE, [thread_id], THREAD):
-        runtime = runtimes.get(thread.graph)
-        if runtime is None or (thread.status == ThreadStatus.RUNNING and not may_run):
+        if thread.graph not in runtimes:
             return False
-        _drive(thread, runtime, may_run=may_run)
+        try:
+            _drive(thread, runtimes[thread.graph], may_run=may_run)
+        except Exception as error:
+            if outages.explain(error, session):
+                raise
+            _give_up(thread, error)
     return True
 
 
@@ -45,3 +56,12 @@ def _drive(thread: Thread, runtime: Runtime, *, may_run: bool) -> None:
             seen = runtime.perform(thread, step)
     except Unavailable as problem:
         postponing.postpone(thread, step, str(problem), unread=problem.unread, wait=problem.wait)
+
+
+def _give_up(thread: Thread, error: Exception) -> None:
+    """Left due, the thread would fail like this every second, and look as if it were running."""
+    masked = config.current().graph(thread.graph).mask  # The error could quote a masked value.
+    logger.error("The thread %r cannot be tended.", thread.id, exc_info=None if masked else error)
+    cause = f"reviewdash met a {type(error).__name__} on this thread. See the worker's log."
+    seen = Snapshot(Standing.UNREADABLE, error=cause, position=thread.position)
+    progress.advance(thread, seen, may_run=False)

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from contextlib import closing
 
 import psycopg
+from django.db import connection
 
 from approvals import config, rows
 from approvals.runtime import Runtime, discovery, triggers
-from approvals.worker import locks
+from approvals.worker import locks, outages
 from reviewdash import db
 
 logger = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class Watch:
         for ids in discovery.pages():
             if self.stopping.is_set():
                 return
-            found += discovery.sift(ids, self.runtimes)
+            found += self._sift(ids, touched=False)
             scanned += len(ids)
             self._sift_notified(listener, 0)  # A new pause does not wait for a long scan.
             if time.monotonic() - reported > REPORT:
@@ -61,4 +62,16 @@ class Watch:
     def _sift_notified(self, listener: psycopg.Connection, seconds: float) -> None:
         ids = sorted({notice.payload for notice in listener.notifies(timeout=seconds)})
         for start in range(0, len(ids), discovery.PAGE):
-            discovery.sift(ids[start : start + discovery.PAGE], self.runtimes, touched=True)
+            self._sift(ids[start : start + discovery.PAGE], touched=True)
+
+    def _sift(self, ids: list[str], *, touched: bool) -> int:
+        """One thread that cannot be taken in must not hold up the rest of its page."""
+        session = connection.connection
+        try:
+            return discovery.sift(ids, self.runtimes, touched=touched)
+        except Exception as error:
+            if outages.explain(error, session):
+                raise
+        if len(ids) > 1:
+            return sum(self._sift([one], touched=touched) for one in ids)
+        return discovery.sift(ids, {}, touched=touched)  # Unread. Its own job will fail it.

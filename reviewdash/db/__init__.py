@@ -3,17 +3,24 @@
 from typing import Any
 
 import psycopg
+from django.conf import settings
 from django.db import connection
 
 SCHEMA = "reviewdash"
 
 # The triggers on the checkpoint tables skip sessions that set `reviewdash.own`.
 # The users' own search path follows ours, because their checkpoint tables are on it.
+# A process that freezes inside a transaction must not keep a thread's row locked.
 SESSION_SQL = """
     SELECT set_config('reviewdash.own', 'on', false),
+           set_config('idle_in_transaction_session_timeout', %s, false),
            set_config('search_path', concat_ws(', ', 'reviewdash', nullif(reset_val, '')), false)
     FROM pg_settings WHERE name = 'search_path'
 """
+
+
+def session_params() -> list[str]:
+    return [f"{settings.REVIEWDASH_SILENCE_LIMIT}s"]
 
 
 def connect_kwargs() -> dict[str, Any]:
@@ -24,12 +31,12 @@ def connect_kwargs() -> dict[str, Any]:
 
 def configure(conn: psycopg.Connection[Any]) -> None:
     """Make a new connection one of ours. Fits a pool's `configure`."""
-    conn.execute(SESSION_SQL)
+    conn.execute(SESSION_SQL, session_params())
     conn.commit()
 
 
 async def aconfigure(conn: psycopg.AsyncConnection[Any]) -> None:
-    await conn.execute(SESSION_SQL)
+    await conn.execute(SESSION_SQL, session_params())
     await conn.commit()
 
 

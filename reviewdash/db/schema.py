@@ -10,7 +10,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from psycopg import sql
 
-from reviewdash.db import SCHEMA, SESSION_SQL, connect_kwargs
+from reviewdash.db import SCHEMA, SESSION_SQL, connect_kwargs, session_params
 from reviewdash.errors import SetupError
 
 MIGRATION_LOCK = (0x72657669, 0x6D696772)  # "revi", "migr"
@@ -38,7 +38,7 @@ def only_our_schema() -> Iterator[None]:
     finally:
         if connection.is_usable():
             with connection.cursor() as cursor:
-                cursor.execute(SESSION_SQL)
+                cursor.execute(SESSION_SQL, session_params())
 
 
 def set_up_checkpoints(*, upgrade: bool) -> None:
