@@ -201,6 +201,8 @@ class PrivatePostgres:
                     group=account and account.pw_gid,
                     extra_groups=account and [],
                 )
+        except OSError as error:
+            raise SetupError(f"Cannot run {program}: {error.strerror}.") from None
         finally:
             os.close(folder)
 

@@ -1,6 +1,7 @@
 """The web process: gunicorn, on a socket that the supervisor holds."""
 
 import gc
+import signal
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
@@ -23,6 +24,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "loglevel": "warning",
             "control_socket_disable": True,
             "forwarded_allow_ips": "",  # the settings say which proxy headers to believe
+            "when_ready": lambda arbiter: _ignore_ctrl_c(),
             "worker_exit": _close_pool,
         }
         super().__init__()
@@ -32,6 +34,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
+        _ignore_ctrl_c()
         from django.urls import get_resolver
 
         from reviewdash.wsgi import application
@@ -39,6 +42,11 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         get_resolver().reverse_dict  # noqa: B018 - imports every view before the first request
         gc.freeze()  # what is loaded by now stays for good, so the collector can skip it
         return application
+
+
+def _ignore_ctrl_c() -> None:
+    """gunicorn would drop requests. The supervisor follows Ctrl-C with SIGTERM, which does not."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _close_pool(arbiter: object, worker: Any) -> None:
