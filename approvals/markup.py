@@ -1,11 +1,13 @@
 """Any plain value as HTML. Text stays text, and nothing is left out without saying so."""
 
+import json
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 from datetime import date, time, timedelta
 from decimal import Decimal
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 from django.utils.html import escape, format_html
@@ -13,7 +15,7 @@ from django.utils.safestring import SafeString
 
 from approvals import values
 
-ROOM = 60_000  # For one value, in characters. Each part also costs PART.
+ROOM = 120_000  # For one value, in characters. Each part also costs PART.
 PART = 40
 LONGEST_LINE = 200
 WIDEST_TABLE = 10
@@ -35,7 +37,7 @@ def _unseen() -> re.Pattern[str]:
 
 def spelled(text: str) -> str:
     """For where markup cannot go, as in a title or an attribute."""
-    return _unseen().sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return _unseen().sub(lambda match: json.dumps(match[0])[1:-1], text)
 
 
 def text(raw: str) -> SafeString:
@@ -75,9 +77,8 @@ class Renderer:
             return self._message(value, depth) if _is_message(value) else self._fields(value, depth)
         if columns := _columns(value):
             return self._table(value, columns, depth)
-        items = "".join(f"<li>{self(item, depth + 1)}</li>" for item in self._some(value))
-        kind = "messages" if all(map(_is_message, value[:100])) else "items"
-        return _tag("ol", kind, items + self._rest(value, "li"))
+        items, rest = self._some(value, lambda item: f"<li>{self(item, depth + 1)}</li>")
+        return _tag("ol", "messages" if _is_message(value[0]) else "items", items) + rest
 
     def _scalar(self, value: Any) -> SafeString:
         if isinstance(value, str):
@@ -105,46 +106,40 @@ class Renderer:
         return html + self._cut("span", f"{len(raw) - len(shown):,} more characters")
 
     def _fields(self, members: dict[str, Any], depth: int) -> SafeString:
-        rows = "".join(
-            f"<div><dt>{self.name(key)}</dt><dd>{self(members[key], depth + 1)}</dd></div>"
-            for key in self._some(members, least=0 if depth else 200)
-        )
-        return _tag("dl", "fields", rows) + SafeString(self._rest(members, "p"))
+        def row(key: str) -> str:
+            return f"<div><dt>{self.name(key)}</dt><dd>{self(members[key], depth + 1)}</dd></div>"
+
+        rows, rest = self._some(members, row)
+        return _tag("dl", "fields", rows) + rest
 
     def name(self, key: str) -> SafeString:
         self.room -= min(len(key), LONGEST_LINE)
         return label(key) if len(key) <= LONGEST_LINE else self._fit(key)
 
     def _table(self, rows: list[dict[str, Any]], columns: list[str], depth: int) -> SafeString:
+        def line(row: dict[str, Any]) -> str:
+            self.room -= PART
+            cells = (self(row[key], depth + 1) if key in row else "" for key in columns)
+            return f"<tr><td>{'</td><td>'.join(cells)}</td></tr>"
+
         head = "".join(f'<th scope="col">{self.name(key)}</th>' for key in columns)
-        body = "".join(
-            "<tr>{}</tr>".format(
-                "".join(f"<td>{self(row[k], depth + 1) if k in row else ''}</td>" for k in columns)
-            )
-            for row in self._some(rows)
-        )
-        table = f'<table class="table"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
-        return SafeString(f'<div class="scroll" tabindex="0">{table}</div>{self._rest(rows, "p")}')
+        body, rest = self._some(rows, line)
+        table = _tag("table", "table", f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody>")
+        return format_html('<div class="scroll" tabindex="0">{}</div>{}', table, rest)
 
     def _message(self, message: dict[str, Any], depth: int) -> SafeString:
-        rest = {k: v for k, v in message.items() if k not in ("role", "content")}
-        parts = [_tag("div", "speaker", self.name(message["role"]))]
-        parts += [self(part, depth + 1) for part in (message["content"], rest) if part != {}]
-        return _tag("div", "message", "".join(parts[:1] + parts[1 + (message["content"] == "") :]))
+        html = _tag("div", "speaker", self.name(message["role"]))
+        rest = {key: item for key, item in message.items() if key not in ("role", "content")}
+        if message["content"] != "" or not rest:
+            html += self(message["content"], depth + 1)
+        return _tag("div", "message", html + self(rest, depth + 1) if rest else html)
 
-    def _some(self, parts: Any, least: int = 0) -> Iterable[Any]:
-        """The parts that fit. Call `_rest` right after."""
-        floor, count = self.room // 2, 0
-        for part in parts:
-            if count >= least and self.room <= max(floor, 0):
-                break
-            count += 1
-            yield part
-        self._shown = count
-
-    def _rest(self, parts: Any, tag: str) -> str:
-        left = len(parts) - self._shown
-        return self._cut(tag, f"{left:,} more") if left else ""
+    def _some(self, parts: Collection[Any], show: Callable[[Any], str]) -> tuple[str, SafeString]:
+        """The parts that fit in half of the room that is left, and a word on the rest."""
+        floor = max(self.room // 2, 0)
+        shown = [show(part) for part in takewhile(lambda _: self.room > floor, parts)]
+        left = len(parts) - len(shown)
+        return "".join(shown), self._cut("p", f"{left:,} more") if left else SafeString()
 
     def _cut(self, tag: str, what: str) -> SafeString:
         self.is_cut = True

@@ -1,6 +1,7 @@
 """What every page needs: `{% load pages %}`."""
 
-from datetime import datetime
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 from typing import Any
 from urllib.parse import quote
 
@@ -10,7 +11,11 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals import durations, markup, summaries
-from approvals.queries import health
+from approvals.models import Approval, User
+from approvals.models.approvals import STALE_AFTER
+from approvals.queries import health, stories
+
+DUE_SOON = timedelta(days=1)
 
 register = template.Library()
 
@@ -35,7 +40,8 @@ def age(moment: datetime | None) -> str:
         return ""
     seconds = abs((timezone.now() - moment).total_seconds())
     spans = (f"{seconds // size:.0f}{unit}" for unit, size in durations.SECONDS.items())
-    return _time(moment, next((s for s in spans if s[0] != "0" and s[-1] != "s"), "<1m"))
+    shown = next((span for span in spans if span[0] != "0" and span[-1] != "s"), "<1m")
+    return _time(moment, shown, kind="age")
 
 
 @register.filter
@@ -56,7 +62,35 @@ def _in_full(moment: datetime) -> str:
     return f"{local.day} {local:%b %Y, %H:%M %Z}"
 
 
-def _time(moment: datetime, shown: str) -> str:
-    return format_html(
-        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), _in_full(moment), shown
-    )
+def _time(moment: datetime, shown: str, kind: str = "when") -> str:
+    html = '<time class="{}" datetime="{}" title="{}">{}</time>'
+    return format_html(html, kind, moment.isoformat(), _in_full(moment), shown)
+
+
+@register.filter
+def tone(event_type: str) -> str:
+    """`thread.failed` is drawn as `failed`."""
+    return event_type.rpartition(".")[2]
+
+
+@register.filter
+def marks(approval: Approval, user: User) -> Iterator[tuple[str, str]]:
+    """The badges on a row of the inbox, each as its tone and its words."""
+    if not approval.is_pending:
+        yield approval.status, approval.status.capitalize()
+        return
+    if approval.overdue:
+        yield "overdue", "Escalated" if approval.escalated_to else "Overdue"
+    elif approval.deadline and approval.deadline - timezone.now() < DUE_SOON:
+        yield "warning", format_html("Due in {}", age(approval.deadline))
+    elif not approval.deadline and timezone.now() - approval.created_at > STALE_AFTER:
+        yield "warning", "Stale"
+    for step in stories.steps(approval):
+        if step.need.approvals > 1 or len(approval.needs) > 1:
+            yield "", f"{len(step.voters)} of {step.need.approvals} {step.need.group}".strip()
+    if any(vote.user_id == user.pk for vote in approval.live_votes):
+        yield "success", "You voted"
+    elif approval.thread.was_requested_by(user):
+        yield "", "Your request"
+    if approval.claimed_by:
+        yield "info", f"Claimed by {'you' if approval.claimed_by == user else approval.claimed_by}"

@@ -1,0 +1,107 @@
+"""The lists of the inbox."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import Q, QuerySet, prefetch_related_objects
+
+from approvals import rights
+from approvals.models import Approval, Delivery, Notice, Thread, User
+from approvals.models.approvals import AMOUNT_OR_ZERO, PENDING
+from approvals.queries import paging, search, visible
+
+VIEWS = ("all", "mine", "unassigned", "overdue", "ended")
+SORTS = {
+    "oldest": ("created_at", "id"),
+    "newest": ("-created_at", "-id"),
+    "deadline": ("deadline", "id"),
+    "amount": ("-size", "-id"),
+}
+LATEST_DECISION = ("-decided_at", "-id")
+LARGE_COLUMNS = (
+    *("fields", "description", "schema", "edits", "note", "value"),
+    *("thread__state", "thread__input"),
+)
+COUNT_CAP = 99
+MOST_NOTICES = 3
+
+
+@dataclass(frozen=True)
+class Filters:
+    view: str = "all"
+    graph: str = ""
+    q: str = ""
+    sort: str = "oldest"
+    cursor: str = ""
+
+
+def page(user: User, filters: Filters) -> paging.Page[Approval]:
+    order = LATEST_DECISION if filters.view == "ended" else SORTS[filters.sort]
+    found = _as_rows(_in_view(user, filters, filters.view)).annotate(size=AMOUNT_OR_ZERO)
+    listed = paging.page(found, order, filters.cursor)
+    prefetch_related_objects([a for a in listed.items if a.is_pending and a.vote_count], "votes")
+    return listed
+
+
+def counts(user: User, filters: Filters) -> dict[str, str]:
+    """For each view. A search is not run again for the views that are not shown."""
+    return {
+        view: paging.capped_count(_in_view(user, filters, view), COUNT_CAP)
+        if view != "ended" and not filters.q
+        else ""
+        for view in VIEWS
+    }
+
+
+def chosen(user: User, ids: Collection[UUID]) -> list[Approval]:
+    return list(_as_rows(visible.approvals(user)).filter(id__in=ids).order_by(*SORTS["oldest"]))
+
+
+def next_for(
+    user: User, rows: Sequence[Approval], passed: Collection[UUID] = ()
+) -> Approval | None:
+    """The first row that this person can decide and nobody else has claimed, `passed` ones last."""
+    free = [
+        row
+        for row in rows
+        if row.actions
+        and row.claimed_by_id in (None, user.pk)
+        and not rights.vote_refusal(user, row)
+    ]
+    return min(free, key=lambda row: row.id in passed, default=None)
+
+
+def undelivered(user: User) -> list[Approval]:
+    """The latest decisions of this person's that have not reached their graphs."""
+    ids = list(Notice.objects.filter(user=user).order_by("-id").values_list("approval_id")[:500])
+    found = (
+        _as_rows(visible.approvals(user))
+        .filter(id__in=[approval_id for (approval_id,) in ids])
+        .filter(interrupt__delivery__in=[Delivery.FAILED, Delivery.DROPPED])
+        .select_related("interrupt")
+        .defer("interrupt__payload", "interrupt__conversation")
+    )
+    return list(found.order_by("-decided_at")[:MOST_NOTICES])
+
+
+def runs(user: User, cursor: str | None) -> paging.Page[Thread]:
+    """The threads that this person requested, latest first."""
+    own = Thread.objects.filter(requester=user).defer("state", "input")
+    return paging.page(own, SORTS["newest"], cursor)
+
+
+def _in_view(user: User, filters: Filters, view: str) -> QuerySet[Approval]:
+    conditions = {
+        "all": PENDING,
+        "mine": PENDING & Q(claimed_by=user),
+        "unassigned": PENDING & Q(claimed_by=None),
+        "overdue": PENDING & Q(overdue=True),
+        "ended": ~PENDING,
+    }
+    found = visible.approvals(user).filter(conditions[view])
+    return search.matching(found.filter(graph=filters.graph) if filters.graph else found, filters.q)
+
+
+def _as_rows(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
+    return approvals.select_related("thread", "claimed_by").defer(*LARGE_COLUMNS)
