@@ -25,7 +25,7 @@ def approval(one: Approval) -> dict[str, Any]:
         "fields": values.to_json(one.current_fields),
         "actions": one.actions,
         "editable": one.editable,
-        "schema": values.to_json(one.schema, decimal=float),
+        "value_schema": values.to_json(one.schema, decimal=float),
         "status": one.status,
         "delivery": one.delivery,
         "version": one.version,

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from approvals.models import Action, ApprovalStatus, Delivery, ThreadStatus
 
@@ -28,8 +28,6 @@ class Vote(BaseModel):
 
 
 class Approval(BaseModel):
-    model_config = ConfigDict(serialize_by_alias=True)
-
     id: UUID
     url: str = Field(description="Its page.")
     graph: str
@@ -40,7 +38,7 @@ class Approval(BaseModel):
     fields: Any = Field(description="The payload or the tool call's arguments, after edits.")
     actions: list[Action]
     editable: list[str]
-    value_schema: Any = Field(alias="schema", description="The JSON Schema for `respond`, if any.")
+    value_schema: Any = Field(description="The JSON Schema for `respond`, if any.")
     status: ApprovalStatus
     delivery: Delivery | None
     version: int

@@ -125,7 +125,7 @@ def test_a_response_is_held_to_its_schema(api, lab):
     lab.configure(in_turn(rate), "")
     approval = lab.approval(lab.start())
     reviewer = api()
-    assert reviewer.get(f"/approvals/{approval.id}").json()["schema"] == schema
+    assert reviewer.get(f"/approvals/{approval.id}").json()["value_schema"] == schema
     assert refusal(reviewer.decide(approval, "respond")) == (422, "To respond, give a value.")
     assert reviewer.decide(approval, "respond", value=7).status_code == 422
     assert reviewer.decide(approval, "respond", value=4.5).json()["status"] == "answered"
