@@ -30,7 +30,8 @@ INSTALLED_APPS = [
     # Ours come first, so that their commands and templates win.
     "reviewdash",
     "approvals",
-    "django.contrib.admin",
+    # No autodiscovery: other apps' admin pages would let an admin edit who signs in as whom.
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

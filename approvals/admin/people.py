@@ -85,6 +85,7 @@ class UserAdmin(Page):
     list_display = ("username", "name", "email", "role_names", "group_names", "signed_in")
     list_filter = (RoleFilter, GroupFilter)
     search_fields = ("username", "name", "email")
+    search_help_text = "A name or an email address"
     ordering = ("username", "id")
 
     def has_add_permission(self, request: HttpRequest) -> bool:

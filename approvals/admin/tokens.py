@@ -20,6 +20,7 @@ class TokenAdmin(Page):
     list_display_links = None
     list_select_related = ("user",)
     search_fields = ("user__username", "name", "prefix")
+    search_help_text = "A user, a name or a prefix"
     ordering = ("-id",)
     actions = ("revoke",)
     intro = "People create their own tokens. Deactivating a person stops all of theirs."

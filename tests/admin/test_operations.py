@@ -86,6 +86,23 @@ def test_a_dump_restored_elsewhere_decides_finishes_and_discovers(make_site, clu
         second.sql("DELETE FROM approvals_event")
 
 
+def test_a_dump_of_the_checkpoints_alone_loses_only_the_triggers(make_site, cluster, tmp_path):
+    first = make_site()
+    first.sql(triggers.FUNCTION)
+    for table in triggers.TABLES:
+        first.sql(triggers.CREATE.format(table=table))
+    theirs(first, "t-1", {"value": "ok?", "log": ["kept"]})
+    dump, second = tmp_path / "dump", make_site(database_url=cluster.new_database(migrated=False))
+
+    run("pg_dump", "-Fc", "--exclude-schema=reviewdash", f"--file={dump}", first.database_url)
+    with pytest.raises(subprocess.CalledProcessError):
+        run("pg_restore", f"--dbname={second.database_url}", dump)
+
+    assert (theirs(second, "t-1"), second.sql(TRIGGERS)) == (["kept"], [(0,)])
+    first.sql("DROP SCHEMA reviewdash CASCADE")
+    assert (theirs(first, "t-1"), first.sql(TRIGGERS)) == (["kept"], [(0,)])
+
+
 def test_detach_removes_the_triggers_and_other_programs_write_on(lab, capsys):
     lab.configure()
     assert triggers.install()

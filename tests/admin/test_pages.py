@@ -157,7 +157,8 @@ def test_nothing_can_be_deleted_and_no_vote_or_event_changed(lab, admin):
     user = people.add_user("finance-1", actor=SYSTEM, roles=["reviewer"])
     lab.configure()
     thread_id, event = lab.start(), Event.objects.get(thread=None)
-    assert not {"vote", "approval", "group"} & {model._meta.model_name for model in site._registry}
+    assert not {"vote", "approval"} & {model._meta.model_name for model in site._registry}
+    assert {model._meta.app_label for model in site._registry} == {"approvals"}
     assert "finance-1" in admin.get("/admin/approvals/event/").text
     assert admin.get(page_of(Event, event.pk)).status_code == 200
     for url in (
