@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.http import HttpResponse
 from ninja import Query, Router
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from approvals import documents, rights, waiting
 from approvals.api import repeats, shapes
@@ -28,6 +28,8 @@ class Filters(BaseModel):
 
 
 class Decision(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"action": "approve", "note": "OK"}]})
+
     action: Literal["approve", "reject", "respond"]
     note: str | None = None
     edits: dict[str, Any] | None = Field(None, description="With approve: the changed fields.")
@@ -68,8 +70,8 @@ def decide(
         version=decision.version,
     )
     with waiting.watch(wait) as watch:
-        approval = repeats.once(request, key, decision, vote) or visible.approval(
-            request.user, uuid
+        approval = repeats.once(
+            request, key, decision, vote, recall=lambda _: visible.approval(request.user, uuid)
         )
         if approval.interrupt.delivery in (Delivery.QUEUED, Delivery.DELIVERED):
             read = partial(states.voted_approval, uuid)

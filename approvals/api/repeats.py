@@ -21,9 +21,22 @@ Key = HeaderEx[
 ]
 
 
-def once(request: Call, key: str | None, body: Body, effect: Callable[[], T]) -> T | None:
-    """What the effect returns, or None where the call repeats one that took effect."""
+def once(
+    request: Call,
+    key: str | None,
+    body: Body,
+    effect: Callable[[], T],
+    *,
+    recall: Callable[[list[str]], T],
+    ids: Callable[[T], list[str]] = lambda _: [],
+) -> T:
+    """Run `effect`, or on a repeat `recall`, which gets the `ids` of the first call's result."""
     if key is None:
         return effect()
     said = [request.path, {name: getattr(body, name) for name in body.model_fields_set}]
-    return idempotency.once(request.user, key, said, effect)
+    with idempotency.claim(request.user, key, said) as claim:
+        if claim.is_repeat:
+            return recall(claim.made)
+        result = effect()
+        claim.made = ids(result)
+    return result

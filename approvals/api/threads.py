@@ -4,7 +4,7 @@ from functools import partial
 
 from django.http import HttpResponse
 from ninja import Router
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from approvals import documents, waiting
 from approvals.api import repeats, shapes
@@ -17,6 +17,10 @@ router = Router(tags=["threads"])
 
 
 class Run(Body):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"graph": "refunds", "thread_id": "refund-1", "input": {}}]}
+    )
+
     graph: str
     thread_id: str
     input: Value
@@ -30,8 +34,8 @@ def start_run(request: Call, run: Run, wait: Wait = 0, key: repeats.Key = None) 
         runs.start, run.graph, run.thread_id, run.input, actor=request.auth, new_turn=run.new_turn
     )
     with waiting.watch(wait) as watch:
-        thread = repeats.once(request, key, run, start) or visible.thread(
-            request.user, run.thread_id
+        thread = repeats.once(
+            request, key, run, start, recall=lambda _: visible.thread(request.user, run.thread_id)
         )
         thread = watch.follow(run.thread_id, thread, lambda: states.thread(run.thread_id), _is_busy)
     return reply(documents.thread(thread), 202)

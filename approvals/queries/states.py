@@ -38,3 +38,10 @@ def voted_approval(approval_id: UUID) -> Approval:
     approval.interrupt, approval.thread = found[0][1:3]
     approval.loaded_votes = [row[3] for row in found]
     return approval
+
+
+def approvals(ids: list[str]) -> list[Approval]:
+    """Those of one interrupt, in the order of their calls."""
+    return list(
+        Approval.objects.filter(id__in=ids).select_related("interrupt").order_by("position")
+    )

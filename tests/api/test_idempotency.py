@@ -8,7 +8,8 @@ from django.db.models import F
 from approvals import rows
 from approvals.models import IdempotencyKey, Thread, Vote
 from tests.api.conftest import refusal
-from tests.support.lab import REFUND_REPLIES
+from tests.support.lab import REFUND_REPLIES, YES_OR_NO
+from tests.support.processes import free_port
 
 
 def test_a_repeated_start_shows_the_thread_and_starts_no_second_turn(api, lab):
@@ -99,3 +100,24 @@ def test_an_empty_or_overlong_key_is_refused(api):
     for key in ("", "k" * 256):
         status, detail = refusal(api("requester").start(key=key))
         assert (status, detail.split(":")[0]) == (422, "Idempotency-Key")
+
+
+def test_a_late_repeat_neither_reopens_a_question_nor_withdraws_its_successor(
+    api, lab, monkeypatch
+):
+    monkeypatch.setenv("SHOP_SECRET", "whsec_" + "a" * 32)
+    shop = f'callback = "http://127.0.0.1:{free_port()}/"\nsecret_env = "SHOP_SECRET"\n'
+    lab.use_config(f"[graphs.shop]\n{shop}{YES_OR_NO}")
+    program = api("requester")
+    question = {"graph": "shop", "thread_id": "order-1", "interrupt_id": "a"}
+
+    def send(path, key, **more):
+        (item,) = program.post(path, question | more, key).json()["items"]
+        return item["id"], item["status"]
+
+    first, _ = send("/approvals", "ask", payload="ok?")
+    assert send("/withdrawals", "end") == (first, "withdrawn")
+    assert send("/approvals", "ask", payload="ok?") == (first, "withdrawn")
+    second, _ = send("/approvals", "ask again", payload="ok?")
+    assert send("/withdrawals", "end") == (first, "withdrawn")
+    assert str(lab.approval("order-1").id) == second != first
