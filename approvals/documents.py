@@ -36,6 +36,23 @@ def approval(one: Approval) -> dict[str, Any]:
     }
 
 
+def record(one: Approval) -> dict[str, Any]:
+    """An ended approval, with all that an export tells of it."""
+    return approval(one) | {
+        "asked": values.to_json(one.fields),
+        "edits": values.to_json(one.edits),
+        "amount": values.to_json(one.amount),
+        "currency": one.currency or None,
+        "requested_by": one.thread.requested_by or None,
+        "decided_by": one.decided_by or None,
+        "note": one.note,
+        "value": values.to_json(one.value),
+        "voided_votes": [_vote(vote) for vote in one.loaded_votes if vote.version != one.version],
+        "missed_deadline": one.overdue,
+        "thread_status": one.thread.status,
+    }
+
+
 def thread(one: Thread) -> dict[str, Any]:
     return {
         "thread_id": one.id,

@@ -1,6 +1,16 @@
-from django.urls import URLPattern, URLResolver, path
+from django.urls import URLPattern, URLResolver, path, re_path
 
-from approvals.views import approvals, bulk, inbox, notifications, pulse, slack, threads, tokens
+from approvals.views import (
+    approvals,
+    bulk,
+    history,
+    inbox,
+    notifications,
+    pulse,
+    slack,
+    threads,
+    tokens,
+)
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", inbox.home),
@@ -19,4 +29,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("account/tokens/", tokens.index, name="tokens"),
     path("account/tokens/<int:token_id>/revoke/", tokens.revoke, name="revoke-token"),
     path("slack/actions", slack.actions),
+    path("history/", history.index, name="history"),
+    re_path(r"^history/export\.(?P<suffix>csv|jsonl)$", history.export, name="export"),
+    path("overview/", history.summary, name="overview"),
 ]

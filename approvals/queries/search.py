@@ -10,14 +10,19 @@ from approvals.services.terms import search_words
 MOST_WORDS = 32
 
 
+def words(q: str) -> list[str]:
+    found = search_words(q)
+    if len(found) > MOST_WORDS:
+        raise Invalid(f"Search for at most {MOST_WORDS} words at a time.", field="q")
+    return found
+
+
 def matching(approvals: QuerySet[Approval], q: str) -> QuerySet[Approval]:
     """Those that hold every word of `q`. One word may be in the payload and another in a note."""
-    words = search_words(q)
-    if len(words) > MOST_WORDS:
-        raise Invalid(f"Search for at most {MOST_WORDS} words at a time.", field="q")
-    if q.strip() and not words:
+    wanted = words(q)
+    if q.strip() and not wanted:
         return approvals.none()
-    for word in words:
+    for word in wanted:
         texts = SearchText.objects.filter(words=SearchQuery(word, config="simple"))
         approvals = approvals.filter(id__in=texts.values("approval_id"))
     return approvals
