@@ -1,5 +1,6 @@
 """A graph that the worker imports and runs itself."""
 
+import asyncio
 import logging
 import re
 import threading
@@ -8,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.constants import START
 from langgraph.errors import GraphDrained, UnknownInterruptError
 from langgraph.runtime import RunControl
 from langgraph.types import Command
@@ -127,6 +129,8 @@ class LocalRuntime:
         if finished and saver.progress.checkpoint_id:
             return replace(finished, position=position(saver.progress.checkpoint_id))
         seen = self._after(thread)
+        if control.drain_requested:  # LangGraph hides a subgraph's stop behind a sibling's pause.
+            return _stopped(seen, saver)
         if isinstance(step, Deliver):
             ignored = asker is not None and not saver.progress.answer_read.is_set()
             if ignored or any(pause.id == step.pause.id for pause in seen.pauses):
@@ -163,6 +167,8 @@ class LocalRuntime:
         elif isinstance(step, Deliver) and not step.pause.breakpoint:
             given = Command(resume={step.pause.id: step.reply})
             config["configurable"]["__pregel_strict_resume"] = True
+        # An entrypoint would run while its input is being saved, and a crash then leave no trace.
+        eager = isinstance(step, Start) and START not in self.graph.nodes
         state, paused = None, False
         async for mode, update in self.graph.astream(
             given,
@@ -170,10 +176,12 @@ class LocalRuntime:
             context=context,
             control=control,
             durability="sync",
-            stream_mode=["updates", "values"],
+            stream_mode=["updates", "values", "tasks"] if eager else ["updates", "values"],
         ):
             if mode == "values":
                 state = update
+            elif mode == "tasks":  # Said before a task starts, which waits while we do.
+                await asyncio.wrap_future(saver.progress.first_checkpoint)
             elif "__interrupt__" in update:
                 paused = True
         return None if paused else Snapshot(Standing.FINISHED, state=state, after_step=True)
@@ -193,8 +201,7 @@ class LocalRuntime:
         seen = self._after(thread)
         match error:
             case GraphDrained():
-                unread = saver.asker is not None and not saver.progress.answer_read.is_set()
-                return replace(seen, stopped=True, unread=unread)
+                return _stopped(seen, saver)
             case UnknownInterruptError():  # Another program got there between our look and our run.
                 return replace(self.look(thread), after_step=True, unread=True)
             case AnswerIgnored():
@@ -218,6 +225,11 @@ class LocalRuntime:
 
 class NotProvided(Exception):
     pass
+
+
+def _stopped(seen: Snapshot, saver: RunSaver) -> Snapshot:
+    unread = saver.asker is not None and not saver.progress.answer_read.is_set()
+    return replace(seen, stopped=True, unread=unread)
 
 
 def _config(

@@ -16,7 +16,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
-from psycopg import Cursor
+from psycopg import Cursor, OperationalError
 from psycopg.rows import DictRow
 
 from approvals.runtime import loop
@@ -44,6 +44,7 @@ class Progress:
         default_factory=queue.SimpleQueue
     )
     answer_read: threading.Event = field(default_factory=threading.Event)
+    first_checkpoint: Future[Any] = field(default_factory=Future)  # Done once it is saved.
     abandoned: bool = False
     checkpoint_id: str = ""  # The root's latest.
 
@@ -75,6 +76,8 @@ class RunSaver(Saver):
                 if call is None:
                     return running.result()
                 _make(*call)
+                if self.conn.closed:  # LangGraph would run further tasks before it noticed.
+                    raise OperationalError("the connection that held the lock is gone")
             raise OutOfTime
         finally:
             self._abandon(running)
@@ -141,7 +144,16 @@ class RunSaver(Saver):
         return await self.hand_back(self.get_tuple, config)
 
     async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
-        return await self.hand_back(self.put, *args, **kwargs)
+        first = self.progress.first_checkpoint
+        try:
+            saved = await self.hand_back(self.put, *args, **kwargs)
+        except Exception as error:
+            if not first.done():
+                first.set_exception(error)
+            raise
+        if not first.done():
+            first.set_result(saved)
+        return saved
 
     async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
         await self.hand_back(self.put_writes, *args, **kwargs)

@@ -51,17 +51,10 @@ def settle(change: Change, seen: Snapshot) -> Step | None:
         if trouble := troubles.with_a_busy_server(change):
             _fail(visit, trouble)
         return None
-    if _is_yet_to_start(visit):
-        return _start(visit)
-    _take_in(visit)
-    if visit.deleted:
-        interrupts.close_thread(change, Cause.DELETED.value)
-    elif trouble := troubles.find(visit):
-        _fail(visit, trouble)
-    elif change.thread.status != ThreadStatus.FAILED or visit.mended_elsewhere:
-        _wind_up_attempt(visit)
-        return _go_on(visit)
-    return None
+    step = _start(visit) if _is_yet_to_start(visit) else _carry_on(visit)
+    if visit.moved and not isinstance(step, Start):  # Until then, a retry can start with it.
+        change.set(change.thread, input=None)
+    return step
 
 
 def next_look(change: Change, seen: Snapshot) -> datetime | None:
@@ -76,10 +69,11 @@ def next_look(change: Change, seen: Snapshot) -> datetime | None:
 def _is_yet_to_start(visit: Visit) -> bool:
     """No node runs before the input is saved, so a start that saved nothing did nothing."""
     thread, seen = visit.change.thread, visit.seen
-    if seen.error or thread.order not in (Order.START, Order.RETRY):
+    if seen.error:
         return False
-    untouched = not thread.attempts or (not visit.moved and (visit.died or seen.stopped))
-    return untouched and (thread.order == Order.START or thread.input is not None)
+    if thread.order == Order.START:
+        return not thread.attempts or (not visit.moved and (visit.died or seen.stopped))
+    return thread.order == Order.RETRY and not visit.moved and thread.input is not None
 
 
 def _start(visit: Visit) -> Start | None:
@@ -87,12 +81,26 @@ def _start(visit: Visit) -> Start | None:
     if seen.standing is not (Standing.FINISHED if thread.position else Standing.GONE):
         reconcile(change, seen)
         _fail(visit, "The run did not start: another program used this thread in the meantime.")
+        change.set(thread, input=None)
         return None
     if thread.attempts >= troubles.MOST_ATTEMPTS:
         _fail(visit, troubles.NO_HEADWAY)
         return None
     change.update(thread, {"order": Order.START.value, "position": seen.position})
     return Start(thread.input)
+
+
+def _carry_on(visit: Visit) -> Step | None:
+    change = visit.change
+    _take_in(visit)
+    if visit.deleted:
+        interrupts.close_thread(change, Cause.DELETED.value)
+    elif trouble := troubles.find(visit):
+        _fail(visit, trouble)
+    elif change.thread.status != ThreadStatus.FAILED or visit.mended_elsewhere:
+        _wind_up_attempt(visit)
+        return _choose_step(visit)
+    return None
 
 
 def _take_in(visit: Visit) -> None:
@@ -132,8 +140,6 @@ def _fail(visit: Visit, trouble: str) -> None:
         if interrupt.delivery == Delivery.QUEUED and (interrupt.sent or not thread.attempts):
             interrupts.report(change, interrupt, Delivery.FAILED, error)
     change.set(thread, order="", attempts=0)
-    if visit.moved:  # Otherwise the graph never got the input, and a retry starts with it.
-        change.set(thread, input=None)
     if (thread.status, thread.error) != (ThreadStatus.FAILED, error):
         change.move(ThreadStatus.FAILED, error)
         change.record(EventType.THREAD_FAILED, error=error)
@@ -144,8 +150,6 @@ def _wind_up_attempt(visit: Visit) -> None:
     change, seen, thread = visit.change, visit.seen, visit.change.thread
     if not thread.attempts:
         return
-    if thread.order == Order.START:
-        change.set(thread, input=None)
     if visit.died and visit.cut_short:
         change.set(thread, order=Order.CONTINUE)
     elif seen.stopped:
@@ -160,7 +164,7 @@ def _wind_up_attempt(visit: Visit) -> None:
         change.set(thread, order="", attempts=0)
 
 
-def _go_on(visit: Visit) -> Step | None:
+def _choose_step(visit: Visit) -> Step | None:
     """An order comes first, then the oldest decision. With neither, the thread rests."""
     change, seen, thread = visit.change, visit.seen, visit.change.thread
     step: Step | None = None

@@ -7,11 +7,10 @@ from collections.abc import Mapping
 from contextlib import closing
 
 import psycopg
-from django.db import connection
 
 from approvals import config, rows
 from approvals.runtime import Runtime, discovery, triggers
-from approvals.worker import locks, outages
+from approvals.worker import locks
 from reviewdash import db
 
 logger = logging.getLogger(__name__)
@@ -50,7 +49,7 @@ class Watch:
         for ids in discovery.pages():
             if self.stopping.is_set():
                 return
-            found += self._sift(ids, touched=False)
+            found += discovery.sift(ids, self.runtimes)
             scanned += len(ids)
             self._sift_notified(listener, 0)  # A new pause does not wait for a long scan.
             if time.monotonic() - reported > REPORT:
@@ -62,16 +61,4 @@ class Watch:
     def _sift_notified(self, listener: psycopg.Connection, seconds: float) -> None:
         ids = sorted({notice.payload for notice in listener.notifies(timeout=seconds)})
         for start in range(0, len(ids), discovery.PAGE):
-            self._sift(ids[start : start + discovery.PAGE], touched=True)
-
-    def _sift(self, ids: list[str], *, touched: bool) -> int:
-        """One thread that cannot be taken in must not hold up the rest of its page."""
-        session = connection.connection
-        try:
-            return discovery.sift(ids, self.runtimes, touched=touched)
-        except Exception as error:
-            if outages.explain(error, session):
-                raise
-        if len(ids) > 1:
-            return sum(self._sift([one], touched=touched) for one in ids)
-        return discovery.sift(ids, {}, touched=touched)  # Unread. Its own job will fail it.
+            discovery.sift(ids[start : start + discovery.PAGE], self.runtimes, touched=True)
