@@ -60,7 +60,8 @@ def confirm(page: Page, request: HttpRequest, name: str) -> HttpResponse:
     form, refused = intervention.form(request.POST), []
     if form.is_valid():
         given = {"actor": actor_of(request), **form.cleaned_data}
-        refused = [line for item in shown if (line := _carry_out(intervention, *item, given))]
+        results = (_carry_out(intervention, key, length, given) for key, length in shown)
+        refused = [line for line in results if line]
         if done := len(shown) - len(refused):
             messages.success(request, f"{intervention.done} {done:,} thread{pluralize(done)}.")
         if not refused:

@@ -24,7 +24,8 @@ def stale_approvals() -> QuerySet[Approval]:
 
 
 def _having(approvals: QuerySet[Approval]) -> Q:
-    return Q(status__in=OPEN, id__in=approvals.values("thread_id"))
+    """A failed thread is listed as failed, and one status lets the list follow an index."""
+    return Q(status=ThreadStatus.PAUSED, id__in=approvals.values("thread_id"))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.core.management import call_command
 from langgraph.types import Command, interrupt
 
 from approvals.admin import confirming
@@ -221,7 +222,7 @@ def test_erasing_takes_an_ended_threads_data_off_its_page(lab, admin):
     assert last_event(lab, ended) == ("thread.erased", "admin", "Nobody answered.")
 
 
-def test_no_action_approves(lab, admin):
+def test_no_action_approves_or_spoils_the_audit_log(lab, admin):
     lab.configure()
     lab.person("lead-1", groups=["leads"])
     for name in INTERVENTIONS:
@@ -232,6 +233,8 @@ def test_no_action_approves(lab, admin):
         "rejected",
         "withdrawn",
     }
+    call_command("prune", "--older-than", "0s", "--yes")
+    call_command("audit", "verify")
 
 
 def test_only_an_admin_may_act(lab):

@@ -1,4 +1,4 @@
-"""Backup, restore and detaching, as docs/operations.md gives them."""
+"""On real processes: backup and restore, a worker's deadlines, and detaching."""
 
 import subprocess
 from contextlib import closing
@@ -84,6 +84,15 @@ def test_a_dump_restored_elsewhere_decides_finishes_and_discovers(make_site, clu
     second.run("audit", "verify")
     with pytest.raises(psycopg.Error, match="append-only"):
         second.sql("DELETE FROM approvals_event")
+
+
+def test_a_running_worker_rejects_at_the_deadline(make_site):
+    config = CONFIG + 'deadline = "1s"\non_deadline = "reject"\n'
+    site = make_site(config, files={"graph.py": GRAPH}).start()
+    body = {"graph": "main", "thread_id": "t-1", "input": {"value": "ok?"}}
+    site.api(site.add_user("requester")).post("/runs?wait=60", json=body).raise_for_status()
+    eventually(lambda: theirs(site, "t-1") == ["no"])
+    assert site.sql("SELECT note FROM approvals_approval") == [("Auto-rejected after 1 second",)]
 
 
 def test_a_dump_of_the_checkpoints_alone_loses_only_the_triggers(make_site, cluster, tmp_path):
