@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 
-from approvals import values
-from approvals.models import Approval, User, Vote
-from approvals.queries import paging, search, visible
+from django.db.models import Prefetch, prefetch_related_objects
 
-# What `documents.approval` does not read.
-UNUSED = ("description", "needs", "audience", "note", "value")
-SHOWN = [field.name for field in Approval._meta.concrete_fields if field.name not in UNUSED]
+from approvals import values
+from approvals.models import Approval, Interrupt, User, Vote
+from approvals.queries import paging, search, visible
 
 
 def approvals(
@@ -17,9 +15,10 @@ def approvals(
     """Oldest first, with their votes and deliveries. An empty filter is none."""
     filters = {name: values.printable(wanted) for name, wanted in exactly.items() if wanted}
     found = search.matching(visible.approvals(user).filter(**filters), q)
-    found = found.select_related("interrupt").only(*SHOWN, "interrupt__delivery")
     page = paging.page(found, ("created_at", "id"), cursor, limit)
     _load_votes([one for one in page.items if one.vote_count])
+    decided = [one for one in page.items if not one.is_pending]
+    prefetch_related_objects(decided, Prefetch("interrupt", Interrupt.objects.only("delivery")))
     return page
 
 

@@ -5,7 +5,7 @@ import pydantic_core
 import pytest
 from langgraph.types import interrupt
 
-from approvals import documents
+from approvals import documents, rows
 from approvals.api import shapes
 from tests.api.conftest import refusal
 from tests.support.lab import REFUND_REPLIES, YES_OR_NO, in_turn
@@ -179,14 +179,25 @@ def test_people_list_and_read_only_what_is_theirs_to_see(api, lab):
         assert threads_of(api(name).get("/approvals")) == [small, large]
 
 
-def test_a_list_takes_three_statements_however_long(api, lab, django_assert_num_queries):
+def test_a_list_takes_four_statements_however_long(api, lab, django_assert_num_queries):
     for _ in range(3):
         lab.decide(lab.start())
         lab.start()
     reviewer = api()
-    with django_assert_num_queries(3):  # the token, the page, its votes
+    with django_assert_num_queries(4):  # the token, the page, votes, deliveries
         items = reviewer.get("/approvals").json()["items"]
     assert [(len(item["votes"]), item["delivery"]) for item in items] == [
         (1, "delivered"),
         (0, None),
     ] * 3
+    with django_assert_num_queries(2):
+        reviewer.get("/approvals", status="pending")
+
+
+def test_a_list_is_planned_for_its_own_filters_each_time(api):
+    manager = api("manager")
+    for _ in range(6):
+        manager.get("/approvals", status="pending")
+    prepared = [sql for (sql,) in rows.query("SELECT statement FROM pg_prepared_statements")]
+    assert any("FROM approvals_token" in sql for sql in prepared)
+    assert not any("LIMIT 51" in sql for sql in prepared)
