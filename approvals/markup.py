@@ -97,9 +97,11 @@ class Renderer:
         return format_html('<bdi class="text">{}</bdi>', self._fit(raw))
 
     def _fit(self, raw: str) -> SafeString:
-        # One long text takes only half of what is left, so that the fields after it still show.
-        shown = raw[: max(self.room // 2, LONGEST_LINE)]
-        html = text(shown)
+        # One long text takes only a third of what is left, so that the fields after it still show.
+        share = max(self.room // 3, LONGEST_LINE)
+        shown = raw[:share]
+        while len(html := text(shown)) > 2 * share and len(shown) > LONGEST_LINE:
+            shown = shown[: len(shown) // 2]
         self.room -= len(html)
         if len(shown) == len(raw):
             return html
@@ -128,11 +130,20 @@ class Renderer:
         return format_html('<div class="scroll" tabindex="0">{}</div>{}', table, rest)
 
     def _message(self, message: dict[str, Any], depth: int) -> SafeString:
-        html = _tag("div", "speaker", self.name(message["role"]))
-        rest = {key: item for key, item in message.items() if key not in ("role", "content")}
-        if message["content"] != "" or not rest:
-            html += self(message["content"], depth + 1)
-        return _tag("div", "message", html + self(rest, depth + 1) if rest else html)
+        rest = dict(message)
+        role, content = rest.pop("role"), rest.pop("content")
+        calls = rest.pop("tool_calls") if _are_calls(rest.get("tool_calls")) else []
+        parts = [_tag("div", "speaker", "AI" if role == "ai" else self.name(role))]
+        if content != "" or not calls:
+            parts.append(self(content, depth + 1))
+        if rest:
+            parts.append(self(rest, depth + 1))
+
+        def call(one: dict[str, Any]) -> str:
+            name = f"Calls <code>{self(one['name'], depth + 1)}</code>"
+            return _tag("div", "call", f"<div>{name}</div>{self(one['args'], depth + 1)}")
+
+        return _tag("div", "message", "".join([*parts, *self._some(calls, call)]))
 
     def _some(self, parts: Collection[Any], show: Callable[[Any], str]) -> tuple[str, SafeString]:
         """The parts that fit in half of the room that is left, and a word on the rest."""
@@ -156,6 +167,12 @@ def _tag(name: str, kind: str, html: str) -> SafeString:
 
 def _is_message(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("role"), str) and "content" in value
+
+
+def _are_calls(calls: Any) -> bool:
+    return isinstance(calls, list) and all(
+        isinstance(call, dict) and call.keys() == {"name", "args"} for call in calls
+    )
 
 
 def _columns(items: list[Any]) -> list[str]:

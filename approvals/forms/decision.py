@@ -15,7 +15,8 @@ from approvals.models import Action, Approval
 
 MOST_FIELDS = 200
 LONGEST_INLINE = 32  # What a box shows in full, even on a phone.
-LONGEST_EDITABLE = 100_000
+EDITABLE_ROOM = 200_000  # Characters, for all of the boxes together.
+STOCK_DESCRIPTION = "Tool execution requires approval\n\nTool: {}\nArgs: {}"
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class DecisionForm:
         self.note = self.data.get("note", "")
         self.refusal: Refusal | None = None
         self.render = markup.Renderer()
+        self._room = EDITABLE_ROOM
 
     @cached_property
     def response(self) -> ResponseForm:
@@ -95,6 +97,14 @@ class DecisionForm:
         return [self._row(name, value) for name, value in islice(fields.items(), MOST_FIELDS)]
 
     @cached_property
+    def description(self) -> str:
+        """Unless it is LangChain's default, which only repeats the fields."""
+        text, tool = self.approval.description, self.approval.tool
+        if not text or (tool and text == STOCK_DESCRIPTION.format(tool, self.approval.fields)):
+            return ""
+        return self.render(text)
+
+    @cached_property
     def whole(self) -> str:
         """A payload that has no named fields."""
         return self.render(self.approval.fields)
@@ -108,8 +118,9 @@ class DecisionForm:
         if name not in self.typed and not (self.may_edit and name in self.approval.editable):
             return None
         original = _as_text(value)
-        if len(original) > LONGEST_EDITABLE or values.UNPRINTABLE.search(original):
+        if len(original) > self._room or values.UNPRINTABLE.search(original):
             return None  # A browser would not send it back as it was.
+        self._room -= len(original)
         blamed = getattr(self.refusal, "field", "")
         is_wrong = blamed == name or blamed.startswith((f"{name}.", f"{name}["))
         return Editor(original, self.typed.get(name, original), is_wrong)

@@ -6,6 +6,7 @@ It only reads what was typed. `decisions.decide` holds the value to the schema.
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from approvals import edits, values
@@ -86,7 +87,9 @@ class ResponseForm:
         self.format = data.get("format", "")
         self.text = data.get("value", "")
         self.is_begun = any(data[key] for key in data if key.startswith("value"))
-        self.controls = [] if schema is None else list(self._controls(schema, (), required=True))
+        self.controls: list[Control] = []
+        if schema is not None:
+            self.controls += islice(self._controls(schema, (), required=True), MOST_CONTROLS + 1)
         if len({control.name for control in self.controls[:MOST_CONTROLS]}) < len(self.controls):
             self.controls = [Control((), "json", {}, required=True, nullable=False, data=data)]
 

@@ -74,17 +74,23 @@ def tone(event_type: str) -> str:
 
 
 @register.filter
+def urgency(approval: Approval) -> str:
+    if not approval.is_pending:
+        return ""
+    if approval.overdue:
+        return "Escalated" if approval.escalated_to else "Overdue"
+    if approval.deadline:
+        soon = approval.deadline - timezone.now() < DUE_SOON
+        return format_html("Due in {}", age(approval.deadline)) if soon else ""
+    return "Stale" if timezone.now() - approval.created_at > STALE_AFTER else ""
+
+
+@register.filter
 def marks(approval: Approval, user: User) -> Iterator[tuple[str, str]]:
     """The badges on a row of the inbox, each as its tone and its words."""
     if not approval.is_pending:
         yield approval.status, approval.status.capitalize()
         return
-    if approval.overdue:
-        yield "overdue", "Escalated" if approval.escalated_to else "Overdue"
-    elif approval.deadline and approval.deadline - timezone.now() < DUE_SOON:
-        yield "warning", format_html("Due in {}", age(approval.deadline))
-    elif not approval.deadline and timezone.now() - approval.created_at > STALE_AFTER:
-        yield "warning", "Stale"
     for step in stories.steps(approval):
         if step.need.approvals > 1 or len(approval.needs) > 1:
             yield "", f"{len(step.voters)} of {step.need.approvals} {step.need.group}".strip()

@@ -4,8 +4,8 @@ Hundreds of them must not slow decisions. So "nothing changed" is answered from 
 a session, and each process lets only so many pages refresh in a second.
 """
 
-import time
 from functools import lru_cache
+from time import monotonic
 
 from django.core import signing
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
@@ -26,7 +26,7 @@ class Allowance:
         self.spent_until = 0.0
 
     def take(self) -> bool:
-        now = time.monotonic()
+        now = monotonic()
         spent_until = max(self.spent_until, now) + 1 / REFRESHES_A_SECOND
         if spent_until - now > LARGEST_BURST / REFRESHES_A_SECOND:
             return False
@@ -54,7 +54,7 @@ def _is_ours(stamp: str) -> bool:
 @require_GET
 def check(request: HttpRequest) -> HttpResponseBase:
     """Only someone who was given a stamp while signed in gets the short answer."""
-    seen, news = request.GET.get("seen", ""), _news(int(time.monotonic()))
+    seen, news = request.GET.get("seen", ""), _news(int(monotonic()))
     if seen == news["stamp"] or (_is_ours(seen) and not allowance.take()):
         return HttpResponse(status=204)
     return _tell(request, news)
