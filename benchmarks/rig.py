@@ -114,3 +114,9 @@ def table(title, header, rows):
     print(f"\n### {title}\n")
     for row in [header, ["---"] * len(header), *rows]:
         print("|", " | ".join(map(cell, row)), "|", flush=True)
+
+
+def fill(site, size, **options):
+    code = f"from benchmarks.fill import fill; fill({size}, **{options!r})"
+    command = site.spawn("shell", "--no-imports", "--command", code)
+    assert command.wait() == 0, site.log()
