@@ -30,9 +30,10 @@ class Reviewdash:
     def find(self, thread_id):
         return self.reviewer(f"/approvals?thread_id={thread_id}")["items"][0]["id"]
 
-    def approve(self, approval_id):
+    def approve(self, approval_id, vote=None):
         """Return once the graph has finished."""
-        approval = self.reviewer(f"/approvals/{approval_id}/decision?wait=60", {"action": "approve"})
+        path = f"/approvals/{approval_id}/decision?wait=60"
+        approval = self.reviewer(path, vote or {"action": "approve"})
         assert approval["delivery"] == "delivered", approval
 
 

@@ -49,7 +49,9 @@ def decisions(rig):
         ]
     ]
     rows.append(["memory, MiB", *sizes, "", sizes[1] / sizes[0]])
-    table("Beside the peer", ["median", "reviewdash", "Aegra", "bare LangGraph", "times better"], rows)
+    table(
+        "Beside the peer", ["median", "reviewdash", "Aegra", "bare LangGraph", "times better"], rows
+    )
 
 
 def _round(team, size, sample):
@@ -111,5 +113,8 @@ def last_cursor(client, path, skipped):
     cursor = ""
     while skipped:
         step = min(skipped, 1000)
-        cursor, skipped = client(f"{path}&limit={step}&cursor={cursor}")["next_cursor"], skipped - step
+        cursor, skipped = (
+            client(f"{path}&limit={step}&cursor={cursor}")["next_cursor"],
+            skipped - step,
+        )
     return cursor

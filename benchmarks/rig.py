@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from tests.support.database import Cluster
+from tests.support.processes import REVIEWDASH
 from tests.support.site import REPOSITORY, Site, eventually
 
 GRAPHS = Path(__file__).with_name("graphs")
@@ -76,7 +77,8 @@ def browser(site, name, **headers):
 
 def serving(site, *options):
     site.start(*options)
-    eventually(lambda: site.sql("SELECT 1 FROM procrastinate_workers"))
+    if "--no-worker" not in options:
+        eventually(lambda: site.sql("SELECT 1 FROM procrastinate_workers"))
     return site
 
 
@@ -116,7 +118,17 @@ def table(title, header, rows):
         print("|", " | ".join(map(cell, row)), "|", flush=True)
 
 
+def shell(site, code):
+    """Run Python with the site's settings, for as long as it takes."""
+    command = [*REVIEWDASH, "shell", "--no-imports", "--command", code]
+    return subprocess.check_output(command, cwd=site.folder, env=site.env, text=True)
+
+
 def fill(site, size, **options):
-    code = f"from benchmarks.fill import fill; fill({size}, **{options!r})"
-    command = site.spawn("shell", "--no-imports", "--command", code)
-    assert command.wait() == 0, site.log()
+    shell(site, f"from benchmarks.fill import fill; fill({size}, **{options!r})")
+    site.sql("CHECKPOINT")  # So that writing it all out falls into no measurement.
+
+
+def seconds_until(site, condition, began, every=0.05):
+    eventually(lambda: site.sql(condition)[0][0], timeout=1800, every=every)
+    return time.perf_counter() - began

@@ -19,6 +19,7 @@ def may_use_password(user: User) -> bool:
     """A password of one's own would outlast removal from single sign-on."""
     return config.current().sign_in.passwords and not (user.identity and oidc.is_on())
 
+
 from approvals.admin.password_link import ChoosePassword
 
 

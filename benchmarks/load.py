@@ -1,0 +1,120 @@
+"""Slow nodes, open dashboards, a long life, and a first scan."""
+
+import itertools
+import json
+import statistics
+import threading
+import time
+from contextlib import contextmanager
+
+from benchmarks.contenders import Bare, Reviewdash
+from benchmarks.rig import browser, in_parallel, memory, seconds_until, serving, table, timed
+from tests.support.site import eventually
+
+POLL = 5  # Seconds between an open page's questions, as in live.js.
+NOTHING_RUNS = "SELECT NOT EXISTS (SELECT FROM approvals_thread WHERE status = 'running')"
+
+
+def slow_nodes(rig):
+    runs, rows = rig.size(200), []
+    with rig.site("shapes.toml") as site:
+        client = Reviewdash(serving(site))
+        for workers in (1, 2):
+            if workers == 2:
+                site.start_worker()
+                eventually(
+                    lambda: site.sql("SELECT count(*) >= 6 FROM procrastinate_workers")[0][0]
+                )
+            waiting = [client.find(client.start({"payload": "?"}, "slow")) for _ in range(runs)]
+            began = time.perf_counter()
+            for approval_id in waiting:
+                client.reviewer(f"/approvals/{approval_id}/decision", {"action": "approve"})
+            took = seconds_until(site, NOTHING_RUNS, began)
+            rows.append([workers, 16 * workers, took, runs / took])
+    table(f"{runs} runs that each wait 1 s", ["workers", "slots", "s", "per second"], rows)
+
+
+def dashboards(rig):
+    samples = {False: [], True: []}
+    with rig.site() as site:
+        client = Reviewdash(serving(site))
+        page = browser(site, "everyone", **{"HX-Request": "true"})
+        stamps = [page("/pulse/")["stamp"]] * 200
+        for watched in (False, True) * 4:
+            waiting = [client.find(client.start()) for _ in range(rig.size(150))]
+            with _open_pages(page, stamps if watched else []):
+                samples[watched] += [timed(client.approve, one) for one in waiting]
+    quiet, busy = map(statistics.median, samples.values())
+    rows = [["decision to finished graph, median ms", quiet, busy, f"{busy / quiet - 1:+.0%}"]]
+    table("Open dashboards", ["", "none", "200 inboxes", "change"], rows)
+
+
+@contextmanager
+def _open_pages(page, stamps):
+    """Each asks for news as the inbox's script does, and fetches its list when there is some."""
+    closed = threading.Event()
+
+    def poll():
+        began = time.monotonic()
+        for turn, index in enumerate(itertools.cycle(range(len(stamps)))):
+            if closed.wait(began + turn * POLL / len(stamps) - time.monotonic()):
+                return
+            if news := page.fetch(f"/pulse/?seen={stamps[index]}"):
+                stamps[index] = json.loads(news)["stamp"]
+                page.fetch("/inbox/?view=all")
+
+    polling = threading.Thread(target=poll)
+    polling.start()
+    try:
+        yield
+    finally:
+        closed.set()
+        polling.join()
+
+
+def long_life(rig):
+    total, rows = rig.size(50_000), []
+    with rig.site() as site:
+        team = [Reviewdash(site) for _ in range(8)]
+        serving(site)
+        for fifth in range(1, 6):
+            in_parallel(lambda one, _: one.approve(one.find(one.start())), team, range(total // 5))
+            rows.append([fifth * (total // 5), memory(site.server)])
+    table("Memory of supervisor, web and worker", ["decisions", "MiB"], rows)
+
+
+def first_scan(rig):
+    rows = []
+    for size, share in ((10_000, 1), (100_000, 1), (100_000, 0.1)):
+        threads = rig.size(size)
+        paused = round(threads * share)
+        with rig.site() as site:
+            bare = Bare(site.folder, site.database_url)
+            bare.start("refund-paused")
+            bare.approve(bare.start("refund-finished"))
+            _copy_thread(site, "refund-paused", paused - 1)
+            _copy_thread(site, "refund-finished", threads - paused)
+            site.sql("VACUUM ANALYZE")
+            site.start()
+            found = f"SELECT count(*) = {paused} FROM approvals_interrupt"
+            took = seconds_until(site, found, time.perf_counter(), every=0.5)
+            began = time.perf_counter()
+            bare.start("refund-new")
+            seen = "SELECT EXISTS (SELECT FROM approvals_approval WHERE thread_id = 'refund-new')"
+            rows.append(
+                [threads, paused, took, seconds_until(site, seen, began), memory(site.server)]
+            )
+    header = ["threads", "paused", "first scan, s", "a new pause appears, s", "MiB"]
+    table("Threads that another program paused", header, rows)
+
+
+def _copy_thread(site, thread_id, copies):
+    """No id within a thread depends on the thread's own, so each copy can be resumed."""
+    for name in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
+        site.sql(
+            f"""INSERT INTO {name}
+            SELECT copy.* FROM {name} original, generate_series(1, %s::int) n,
+                jsonb_populate_record(original, jsonb_build_object('thread_id', thread_id || n)) copy
+            WHERE original.thread_id = %s""",
+            [copies, thread_id],
+        )
