@@ -6,21 +6,21 @@ from allauth.account import views
 from allauth.account.adapter import DefaultAccountAdapter
 from allauth.account.auth_backends import AuthenticationBackend
 from csp.decorators import csp_update
+from django.conf import settings
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 
 from approvals import config
+from approvals.admin.password_link import ChoosePassword
 from approvals.models import User
+from approvals.views import password_reset
 from reviewdash import oidc
 
 
 def may_use_password(user: User) -> bool:
     """A password of one's own would outlast removal from single sign-on."""
     return config.current().sign_in.passwords and not (user.identity and oidc.is_on())
-
-
-from approvals.admin.password_link import ChoosePassword
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
@@ -83,3 +83,14 @@ urlpatterns = [
     path("password/set/", refuse_first_password, name="account_set_password"),
     path("password/link/<uidb64>/<token>/", ChoosePassword.as_view(), name="password_link"),
 ]
+reset_urlpatterns = [
+    path(
+        "password/reset/",
+        password_page,
+        {"view": password_reset.ask},
+        name="account_reset_password",
+    ),
+    path("password/reset/done/", views.password_reset_done, name="account_reset_password_done"),
+]
+if settings.EMAIL_URL:  # allauth links to the page wherever it exists.
+    urlpatterns += reset_urlpatterns

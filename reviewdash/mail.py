@@ -6,10 +6,21 @@ from email.utils import parseaddr
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from django.conf import settings
+from django.core.mail.backends import smtp
+
 from reviewdash.errors import SetupError
 
+TIME_LIMIT = 15  # Seconds for each step of the exchange.
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 USUAL_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465, "smtps": 465}
+
+
+class Backend(smtp.EmailBackend):
+    """Reads EMAIL_URL only to send, so that a wrong one does not keep the site from starting."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**server(settings.EMAIL_URL), timeout=TIME_LIMIT, **options)
 
 
 def server(url: str) -> dict[str, Any]:

@@ -134,7 +134,8 @@ ALLAUTH_TRUSTED_PROXY_COUNT = environment.number("REVIEWDASH_PROXIES", int(_http
 # Channels. Each is off until it has these.
 
 EMAIL_URL = environment.text("EMAIL_URL")
-EMAIL_FROM = environment.text("EMAIL_FROM")
+EMAIL_FROM = DEFAULT_FROM_EMAIL = environment.text("EMAIL_FROM")
+EMAIL_BACKEND = "reviewdash.mail.Backend"
 SLACK_BOT_TOKEN = environment.text("SLACK_BOT_TOKEN")
 SLACK_SIGNING_SECRET = environment.text("SLACK_SIGNING_SECRET")
 SLACK_APP_TOKEN = environment.text("SLACK_APP_TOKEN")

@@ -2,9 +2,9 @@
 
 from django.contrib import admin
 
-from approvals.admin import events, people, threads, tokens
+from approvals.admin import events, messages, people, threads, tokens
 
-__all__ = ["events", "people", "threads", "tokens"]
+__all__ = ["events", "messages", "people", "threads", "tokens"]
 
 admin.site.index_title = "Needs attention"
 admin.site.empty_value_display = ""

@@ -1,4 +1,4 @@
-"""Where the link that an admin had sent leads. Its holder is not signed in."""
+"""Where an emailed link to choose a password leads. Its holder is not signed in."""
 
 from typing import Any
 

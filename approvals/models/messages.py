@@ -63,7 +63,8 @@ class Message(models.Model):
                 condition=Q(due_at__isnull=False),
                 name="messages_due",
             ),
-            models.Index(fields=["status", "id"], name="messages_by_status"),
+            models.Index(fields=["created_at", "id"], name="messages_by_age"),
+            models.Index(fields=["status", "created_at", "id"], name="messages_by_status"),
             models.Index(
                 fields=["user", "ended_at"],
                 condition=Q(user__isnull=False),

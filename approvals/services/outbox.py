@@ -54,6 +54,10 @@ def due(lane: str) -> QuerySet[Message]:
     return Message.objects.filter(lane=lane, due_at__lte=timezone.now()).order_by("due_at", "id")
 
 
+def troubled(messages: QuerySet[Message]) -> QuerySet[Message]:
+    return messages.filter(status__in=[MessageStatus.RETRYING, MessageStatus.FAILED])
+
+
 def note_sent(message: Message) -> None:
     """Its details go, since they may hold a person's note or a link that resets a password."""
     _note(message, MessageStatus.SENT, due_at=None, ended_at=timezone.now(), error="", details={})
@@ -90,8 +94,7 @@ def rest(lane: str, seconds: float) -> None:
 def send_again(messages: QuerySet[Message], *, actor: Actor) -> int:
     """Give those that failed, or wait for a retry, a fresh series of attempts under the same id."""
     actor.require(Role.ADMIN)
-    troubled = messages.filter(status__in=[MessageStatus.RETRYING, MessageStatus.FAILED])
-    count = troubled.update(
+    count = troubled(messages).update(
         status=MessageStatus.QUEUED, due_at=timezone.now(), ended_at=None, attempts=0
     )
     _wake(batch := rows.Batch())

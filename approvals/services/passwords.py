@@ -7,9 +7,10 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
+from approvals import lanes
 from approvals.errors import Conflict
 from approvals.models import EventType, Role, User
-from approvals.services import log
+from approvals.services import log, outbox
 from approvals.services.actors import Actor
 
 LETTER = """\
@@ -37,12 +38,11 @@ def send_link(user: User, *, actor: Actor) -> None:
     actor.require(Role.ADMIN)
     if refusal := link_refusal(user):
         raise Conflict(refusal)
-    key = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
     letter = LETTER.format(
         admin=actor.name,
         username=user.username,
         site=settings.REVIEWDASH_URL,
-        link=settings.REVIEWDASH_URL + reverse("password_link", args=key),
+        link=settings.REVIEWDASH_URL + _link_path(user),
         hours=settings.PASSWORD_RESET_TIMEOUT // 3600,
     )
     # First, so that no link is ever out without its event.
@@ -51,6 +51,19 @@ def send_link(user: User, *, actor: Actor) -> None:
         send_mail("Choose your reviewdash password", letter, settings.EMAIL_FROM, [user.email])
     except (OSError, ValueError) as error:
         raise Conflict(f"The email could not be sent: {error}") from None
+
+
+def request_reset(email: str) -> None:
+    """Queued, so that neither the reply nor a wait for the mail server tells who has an account."""
+    for user in User.objects.filter(email__iexact=email):
+        if not link_refusal(user):
+            details = {"path": _link_path(user)}
+            outbox.put(lanes.EMAIL, lanes.Kind.PASSWORD_RESET, user=user, details=details)
+
+
+def _link_path(user: User) -> str:
+    key = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
+    return reverse("password_link", args=key)
 
 
 @transaction.atomic

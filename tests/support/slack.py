@@ -10,6 +10,7 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from urllib.parse import parse_qsl, urlencode
 
 from websockets.exceptions import ConnectionClosed
@@ -22,6 +23,8 @@ from tests.support.slack_limits import SlackError, require
 BOT_TOKEN, APP_TOKEN, SIGNING_SECRET = "xoxb-stand-in", "xapp-stand-in", "stand-in-secret"
 TEAM = "T0000001"
 CHANNELS = {"#refunds": "C00000001", "#finance": "C00000002", "#uninvited": "C00000003"}
+MANIFEST = json.loads((Path(__file__).parents[2] / "docs/slack-manifest.json").read_text())
+SCOPES = {"chat": {"chat:write"}, "users": {"users:read", "users:read.email"}}
 RATES = {  # So many calls in so many seconds. Posts are counted for each channel.
     "chat.postMessage": (1, 1),
     "chat.update": (50, 60),
@@ -85,6 +88,8 @@ class Slack:
                 return status, {"error": "service_unavailable"}, {}
             require(headers.get("Authorization") == f"Bearer {token}", "invalid_auth")
             require(hasattr(self, name := method.replace(".", "_").lower()), "unknown_method")
+            needed = SCOPES.get(method.partition(".")[0], set())
+            require(needed <= set(MANIFEST["oauth_config"]["scopes"]["bot"]), "missing_scope")
             self._count(method, arguments.get("channel") if method == "chat.postMessage" else "")
             return 200, getattr(self, name)(arguments), {}
         except RateLimited as limit:

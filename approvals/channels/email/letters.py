@@ -1,13 +1,14 @@
 """Puts a message into words, from how things stand at the moment of sending."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.utils import timezone
 from django.utils.text import Truncator
 
-from approvals import markup
+from approvals import durations, markup
 from approvals.channels.base import TEST_TEXT, count_in_words, link
 from approvals.channels.email import sorting
 from approvals.lanes import Kind
@@ -67,12 +68,12 @@ def subject(parts: list[Section]) -> str:
 
 
 def _password_reset(message: Message, user: User) -> list[Section]:
-    age = timezone.now() - message.created_at
-    if age.total_seconds() >= settings.PASSWORD_RESET_TIMEOUT:
+    life = timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT)
+    if timezone.now() - message.created_at >= life:
         return []
     text = (
-        f"Someone asked to reset the password of {user.username}. The link works once, for an "
-        "hour. If that was not you, ignore this message: nothing has changed."
+        f"Someone asked to reset the password of {user.username}. The link works once, within "
+        f"{durations.spell(life)}. If that was not you, ignore this message: nothing has changed."
     )
     url = link(message.details["path"])
     return [Section("Reset your password", text=text, url=url, action="Choose a new password")]

@@ -6,7 +6,6 @@ from email.utils import parseaddr
 
 from django.conf import settings
 from django.core.mail import EmailMultiAlternatives
-from django.core.mail.backends.smtp import EmailBackend
 from django.template.loader import render_to_string
 
 from approvals import values
@@ -17,13 +16,11 @@ from approvals.models import Message, User
 from approvals.services import outbox
 from reviewdash import mail
 
-TIME_LIMIT = 15  # Seconds for each step of the exchange.
-
 
 class EmailSender(Sender):
     def __init__(self) -> None:
         super().__init__(EMAIL)
-        self.server = mail.server(settings.EMAIL_URL)
+        self.backend = mail.Backend()
         self.sender = mail.sender(settings.EMAIL_FROM)
 
     def step(self) -> bool:
@@ -56,10 +53,9 @@ class EmailSender(Sender):
         return email
 
     def _hand_over(self, email: EmailMultiAlternatives) -> None:
-        backend = EmailBackend(**self.server, timeout=TIME_LIMIT)
         try:
-            backend.open()
-            backend.send_messages([email])
+            self.backend.open()
+            self.backend.send_messages([email])
         except smtplib.SMTPRecipientsRefused as error:
             ((code, answer),) = error.recipients.values()
             raise Undelivered(_answered(code, answer), final=code >= 500) from None
@@ -69,7 +65,7 @@ class EmailSender(Sender):
             raise Undelivered(f"The mail server could not be used: {error}") from None
         finally:
             with suppress(OSError):  # A message that it has taken is sent, however it parts.
-                backend.close()
+                self.backend.close()
 
 
 def _answered(code: int, answer: bytes | str) -> str:
