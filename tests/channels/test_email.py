@@ -87,7 +87,7 @@ def test_an_escalation_reaches_the_further_group_too(lab, news):
 
 def test_the_requester_hears_the_outcome_and_nobody_of_what_is_already_decided(lab, news, mailbox):
     lab.decide(lab.start(REFUND), note="As agreed", edits={"amount": 300})
-    assert news() == {"requester": "Approved: Refund 300 to cust_9"}
+    assert news() == {"requester": "Your request was approved: Refund 300 to cust_9"}
     assert "Approved by reviewer, with edits. As agreed" in text(mailbox.messages[0])
     assert news(after=7 * DAY) == {}
 
@@ -96,7 +96,7 @@ def test_the_requester_hears_of_an_auto_rejection(lab, news, mailbox):
     lab.start(REFUND)
     Approval.objects.update(deadline=timezone.now())
     deadlines.enforce()
-    assert news() == {"requester": "Rejected: Refund 420 to cust_9"}
+    assert news() == {"requester": "Your request was rejected: Refund 420 to cust_9"}
     assert "Auto-rejected after 7 days" in text(mailbox.messages[0])
 
 
@@ -138,7 +138,7 @@ def test_a_burst_of_several_topics_is_one_message(lab, news):
     theirs = lab.elsewhere({"value": REFUND}, metadata={"requested_by": "reviewer@example.com"})
     lab.discover()
     threads.reject(theirs, actor=lab.actor("admin"), reason="No")
-    assert news()["reviewer"] == "2 approvals need you; Rejected"
+    assert news()["reviewer"] == "2 approvals need you; Your request was rejected"
 
 
 def test_a_person_turns_a_topic_off_and_on_again(lab, news, client):

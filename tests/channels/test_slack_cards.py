@@ -166,6 +166,10 @@ def test_any_card_is_within_slacks_limits_and_has_buttons_only_if_whole(fields, 
         assert all(markup.spelled(text) in shown(card) for text in fields.values() if text.strip())
 
 
+def test_the_longest_note_can_be_handed_back():
+    slack_limits.check_message(blocks.refusal("No.", "&" * blocks.LONGEST_NOTE, "/"))
+
+
 def test_cards_are_posted_no_faster_than_slack_allows(lab, courier, slack):
     lab.configure(lines=CARDS)
     for _ in range(5):

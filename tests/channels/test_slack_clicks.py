@@ -160,6 +160,7 @@ FINANCIER = {"groups": ["finance"]}
         (["finance-1"], {**FINANCIER, "is_email_confirmed": False}, "no confirmed email"),
         (["finance-1"], {**FINANCIER, "profile": {}}, "no confirmed email"),
         (["finance-1"], {**FINANCIER, "team_id": "T0THER"}, "Only people in the workspace"),
+        (["finance-1"], {**FINANCIER, "hidden": True}, "Only people in the workspace"),
         (["finance-1"], {**FINANCIER, "is_bot": True}, "Only people in the workspace"),
         (["finance-1"], {**FINANCIER, "profile": {"email": "a@example.org"}}, "No account"),
         (["finance-1"], {**FINANCIER, "profile": {"email": "fınance-1@example.com"}}, "No account"),

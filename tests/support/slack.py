@@ -119,6 +119,7 @@ class Slack:
 
     def users_info(self, arguments):
         require(arguments["user"] in self.users, "user_not_found")
+        require(not self.users[arguments["user"]].get("hidden"), "user_not_visible")
         return {"user": self.users[arguments["user"]]}
 
     def chat_postmessage(self, arguments):

@@ -89,7 +89,7 @@ def _news(user: User, topic: Topic, listed: dict[str, Any]) -> Section:
         approvals = [a for a in named.order_by("id") if sorting.concerns(user, topic, a)]
         items = [_approval(topic, approval) for approval in approvals]
         if topic == Topic.OUTCOME and approvals:
-            one = approvals[0].get_status_display()
+            one = f"Your request was {approvals[0].status}"
     count = len(items) + listed["more"]
     section = Section(one if count == 1 else f"{count:,} {many}", items)
     if listed["more"]:

@@ -67,7 +67,7 @@ def refusal(text: str, note: str, path: str) -> dict[str, Any]:
     message = notice(text, "Open in reviewdash", path)
     pieces = [note[start : start + 500] for start in range(0, len(note), 500)]
     texts = ["Your note was:", *pieces] if note else []
-    message["blocks"] += [{"type": "section", "text": plain(text, 3000)} for text in texts]
+    message["blocks"] += [{"type": "section", "text": plain(text)} for text in texts]
     return message
 
 

@@ -40,8 +40,13 @@ class VoteTaker(Sender):
 
     def _profile(self, slack_id: str) -> dict[str, Any] | None:
         """None for a guest from another organisation, whose admins vouch for any address."""
-        with api.calling() as web:
-            profile: dict[str, Any] = web.users_info(user=slack_id)["user"]
+        try:
+            with api.calling() as web:
+                profile: dict[str, Any] = web.users_info(user=slack_id)["user"]
+        except api.Refused as refusal:
+            if refusal.code in ("user_not_found", "user_not_visible"):
+                return None
+            raise
         team, enterprise = self._workspace
         colleague = enterprise and profile.get("enterprise_user", {}).get("enterprise_id")
         is_ours = profile.get("team_id") == team or (colleague and colleague == enterprise)
