@@ -81,7 +81,12 @@ urlpatterns = [
         name="account_change_password",
     ),
     path("password/set/", refuse_first_password, name="account_set_password"),
-    path("password/link/<uidb64>/<token>/", ChoosePassword.as_view(), name="password_link"),
+    path(
+        "password/link/<uidb64>/<token>/",
+        password_page,
+        {"view": ChoosePassword.as_view()},
+        name="password_link",
+    ),
 ]
 reset_urlpatterns = [
     path(

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
-from approvals import lanes
+from approvals import config, lanes
 from approvals.errors import Conflict
 from approvals.models import EventType, Role, User
 from approvals.services import log, outbox
@@ -26,6 +26,8 @@ def link_refusal(user: User) -> str:
     """Why this person cannot be sent a link, or ""."""
     if not user.is_active:
         return "A deactivated person gets no link."
+    if not config.current().sign_in.passwords:
+        return "Passwords are switched off here."
     if user.identity:
         return "They use single sign-on, and a password would outlast their removal there."
     if not settings.EMAIL_URL:

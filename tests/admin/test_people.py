@@ -9,7 +9,7 @@ from django.test import Client
 from approvals.errors import Forbidden, Unauthorized
 from approvals.models import Event, Token, User
 from approvals.queries import tokens
-from approvals.services import people
+from approvals.services import passwords, people
 from approvals.services.actors import COMMAND_LINE
 
 USERS, TOKENS = "/admin/approvals/user/", "/admin/approvals/token/"
@@ -116,6 +116,15 @@ def test_someone_who_uses_single_sign_on_gets_no_link(lab, admin, mailoutbox):
     user = lab.person("sso", email="sso@example.com", identity="issuer subject")
     assert "single sign-on, and a password would outlast" in send_link(admin, user).text
     assert not mailoutbox
+
+
+@pytest.mark.usefixtures("email")
+def test_no_link_is_sent_or_taken_once_passwords_are_off(lab, admin, mailoutbox):
+    user = lab.person("finance-1", email="finance-1@example.com")
+    send_link(admin, user)
+    lab.use_config("[sign_in]\npasswords = false")
+    assert "switched off" in passwords.link_refusal(user)
+    assert Client().get(link_in(mailoutbox[0])).status_code == 403
 
 
 def test_without_email_the_page_names_the_command(lab, admin):
