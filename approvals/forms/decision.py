@@ -109,6 +109,11 @@ class DecisionForm:
         """A payload that has no named fields."""
         return self.render(self.approval.fields)
 
+    @property
+    def is_cut(self) -> bool:
+        """Of what has been rendered so far."""
+        return self.render.is_cut
+
     def _row(self, name: str, value: Any) -> Row:
         html = self.render(value)
         before = self.render(self.approval.fields[name]) if name in self.approval.edits else ""

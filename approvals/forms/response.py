@@ -61,13 +61,13 @@ class Control:
         text = self.data.get(self.name, "").replace("\r\n", "\n").strip()
         if not text:
             return self._blank()
-        if self.kind == "string":
+        if self.kind == "string" or (self.kind == "decimal" and any(map(str.isalpha, text))):
             return text
         if self.kind in ("choice", "json"):
             return _parse_json(self.label, text)
         number = edits.parse_number(self.label, text)
-        if self.kind == "decimal":
-            return str(number)
+        if self.kind == "decimal" and values.to_number(float(number)) != number:
+            return str(number)  # A float would round it.
         return int(number) if number == number.to_integral_value() else float(number)
 
     def _blank(self) -> Any:
@@ -139,7 +139,7 @@ class ResponseForm:
             schema = {**others[0], **schema, "type": others[0].get("type")}
         elif others and all("const" in one for one in others):
             schema = {**schema, "enum": [one["const"] for one in others]}
-        elif [one.get("type") for one in others] == ["number", "string"] and "pattern" in others[1]:
+        elif [one.get("type") for one in others] == ["number", "string"]:
             schema = {**schema, "type": "decimal"}  # As pydantic writes a Decimal.
         if "const" in schema:
             schema = {**schema, "enum": [schema["const"]]}

@@ -62,7 +62,7 @@ def test_a_form_is_built_from_a_schema_and_held_to_it(lab, visit):
             "speed": "fast",
             "address": {"city": "Oslo"},
             "parcels": 3,
-            "price": "12.50",
+            "price": "12.5",
             "floor": "1",
             "remark": None,
             "tags": ["a"],
