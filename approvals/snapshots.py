@@ -55,6 +55,7 @@ class Snapshot:
 
     # Only after a step of our own.
     after_step: bool = False
+    before: Any = None  # The state and the payloads that the step began with, for masks.
     stopped: bool = False  # Between two steps, since the worker is shutting down.
     unread: bool = False  # The reply was sent, and the graph surely did not read it.
     repeatable: bool = False  # The step never arrived, or its receiver ignores a repeat.

@@ -34,4 +34,5 @@ def _snapshot() -> Iterator[None]:
     """Each change commits with its events, so one snapshot never shows half of one."""
     with transaction.atomic(durable=True), connection.cursor() as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")  # Output may be paged.
         yield

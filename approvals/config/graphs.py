@@ -12,6 +12,7 @@ from approvals.config.endpoints import Url, VariableName
 from approvals.config.replies import Replies
 from approvals.config.rules import Rule
 from approvals.config.section import Duration, GroupName
+from approvals.masks import Mask
 
 
 def _require_reference(text: str) -> str:
@@ -135,8 +136,8 @@ class GraphConfig(Replies):
             *(field for replies in tables for field in replies.editable),
             *(name for rule in self.rules for when in rule.conditions for name in when.path),
         ]
-        masked = {name.casefold() for name in self.mask}
+        mask = Mask(self.mask)
         for field in used:
-            if field.casefold() in masked:
+            if mask.hides(field):
                 raise ValueError(f"{field!r} is masked, so it cannot be edited or ruled on")
         return self

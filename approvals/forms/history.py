@@ -11,7 +11,7 @@ from django.http import QueryDict
 
 from approvals.errors import Invalid
 from approvals.models import Approval, ApprovalStatus, User
-from approvals.queries import history, search
+from approvals.queries import attention, history, search
 
 Approvals = QuerySet[Approval]
 OUTCOMES = [choice for choice in ApprovalStatus.choices if choice[0] != ApprovalStatus.PENDING]
@@ -93,7 +93,7 @@ class HistoryFilter(django_filters.FilterSet):  # type: ignore[misc]
 
 
 def graph_choices(chosen: str) -> list[tuple[str, str]]:
-    names = sorted({*history.graph_names(), chosen} - {""})
+    names = sorted({*attention.graph_names(), chosen} - {""})
     return [("", "All graphs"), *((name, name) for name in names)]
 
 

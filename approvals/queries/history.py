@@ -6,8 +6,7 @@ from datetime import date, datetime, time, timedelta
 from django.db.models import Prefetch, QuerySet
 from django.utils import timezone
 
-from approvals import config
-from approvals.models import Approval, Graph, Interrupt, Role, Thread, User
+from approvals.models import Approval, Interrupt, Role, Thread, User
 from approvals.models.approvals import PENDING
 from approvals.queries import paging
 
@@ -48,11 +47,6 @@ def everything(approvals: QuerySet[Approval]) -> Iterator[list[Approval]]:
 
 def _deliveries() -> "Prefetch[str]":
     return Prefetch("interrupt", Interrupt.objects.only("delivery"))
-
-
-def graph_names() -> list[str]:
-    """Those in the config, and those that once were."""
-    return sorted({*config.current().graphs, *Graph.objects.values_list("name", flat=True)})
 
 
 def voter_names() -> list[str]:

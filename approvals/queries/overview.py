@@ -10,15 +10,22 @@ from typing import Any
 from urllib.parse import urlencode
 
 from django.contrib.postgres.aggregates import ArrayAgg
+from django.db import transaction
 from django.db.models import Count, F, Func, IntegerField, Min, Q, Value
 from django.utils import timezone
 
+from approvals import rows
 from approvals.models import Approval, ApprovalStatus
 from approvals.models.approvals import PENDING
 from approvals.queries import history
 
 LONGEST_DAILY = 31  # A longer span is shown by weeks.
 AGES = {"hour": timedelta(hours=1), "day": timedelta(days=1), "week": timedelta(weeks=1)}
+
+# The planner cannot tell how few cells there are, and would sort on disk: three times as slow.
+GROUP_BY_HASHING = """
+    SELECT set_config('enable_sort', 'off', true), set_config('work_mem', '64MB', true),
+        set_config('jit', 'off', true)"""
 
 
 @dataclass
@@ -118,7 +125,9 @@ def _cells(scope: dict[str, str], starts: list[date], today: date) -> list[tuple
         decided_at__gte=bounds[0], decided_at__lt=history.end_of(today), **scope
     )
     cells = ended.values_list(period, "graph", "voters", "status", "overdue")
-    return list(cells.annotate(waits=ArrayAgg(wait)))
+    with transaction.atomic():
+        rows.query(GROUP_BY_HASHING)
+        return list(cells.annotate(waits=ArrayAgg(wait)))
 
 
 def _ranked(named: dict[str, Figures], span: dict[str, Any], key: str) -> list[tuple[str, Figures]]:

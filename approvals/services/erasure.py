@@ -42,7 +42,8 @@ def erase(thread_id: str, *, actor: Actor, reason: str) -> None:
         _delete_contents(thread)
         outbox.forget_notes(thread)
         if thread.started_here:  # Another program's checkpoints are that program's to delete.
-            _delete_checkpoints(change)
+            retention.delete_checkpoints([thread.id])
+            change.set(thread, pruned_at=thread.pruned_at or change.now)
         change.record(EventType.THREAD_ERASED, actor=actor, reason=note)
 
 
@@ -68,8 +69,3 @@ def _delete_contents(thread: Thread) -> None:
     """The salt goes with each content, so the digest left on its event confirms no guess."""
     events = thread.events.exclude(type=EventType.THREAD_ERASED)
     Content.objects.filter(digest__in=events.values("content_id")).delete()
-
-
-def _delete_checkpoints(change: Change) -> None:
-    retention.delete_checkpoints([change.thread.id])
-    change.set(change.thread, pruned_at=change.thread.pruned_at or change.now)

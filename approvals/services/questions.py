@@ -21,7 +21,7 @@ LONGEST_MESSAGE = 10_000
 class Reading:
     """A pause in the form that is stored: plain, masked, and split into questions."""
 
-    def __init__(self, pause: Pause, graph: GraphConfig, state: Any) -> None:
+    def __init__(self, pause: Pause, graph: GraphConfig, in_hand: Any) -> None:
         self.graph = graph
         try:
             payload = values.plain(pause.payload)
@@ -34,7 +34,7 @@ class Reading:
             pause = replace(pause, payload={}, hazard=f"The payload cannot be shown. {error}")
         self.pause = pause
         self.fingerprint = pause.fingerprint or values.fingerprint([payload, pause.schema])
-        self._sources = (payload, state)
+        self._sources = (payload, in_hand)
         self.mask = masks.Mask(graph.mask, *self._sources)
         self.payload = self.mask(payload)
         self.dialect = dialects.recognise(pause)

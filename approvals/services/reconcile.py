@@ -19,7 +19,8 @@ def reconcile(change: Change, seen: Snapshot) -> None:
     if seen.standing is Standing.UNREADABLE:
         return
     graph, state = change.graph, questions.readable(seen.state)
-    unmatched = {pause.id: Reading(pause, graph, state) for pause in seen.pauses}
+    in_hand = _in_hand(change, seen)
+    unmatched = {pause.id: Reading(pause, graph, in_hand) for pause in seen.pauses}
     for interrupt in list(change.interrupts):
         reading = unmatched.get(interrupt.key)
         if reading is None:
@@ -37,7 +38,7 @@ def reconcile(change: Change, seen: Snapshot) -> None:
         backlog = first_sight and asked_at < change.configured_at
         questions.open_interrupt(change, reading, asked_at, backlog=backlog)
     if seen.position != change.thread.position:
-        kept = _within_size(masks.Mask(graph.mask, state)(state))
+        kept = _within_size(masks.Mask(graph.mask, in_hand)(state))
         change.set(change.thread, position=seen.position, state=kept)
     waiting_on = [pause.path[-1] for pause in seen.pauses if pause.path]
     change.update(change.thread, {"waiting_on": list(dict.fromkeys(waiting_on))})
@@ -93,7 +94,14 @@ def _field_within_size(value: Any) -> Any:
 
 def safe_error(change: Change, seen: Snapshot, error: str) -> str:
     """An error may quote anything that the graph had in hand."""
-    if names := change.graph.mask:
-        sources = [seen.state, change.thread.input, *(pause.payload for pause in seen.pauses)]
-        error = masks.Mask(names, *map(questions.readable, sources))(error)
-    return values.printable(error)[:LONGEST_ERROR]
+    mask = masks.Mask(change.graph.mask, _in_hand(change, seen), error)
+    return values.printable(mask(error))[:LONGEST_ERROR]
+
+
+def _in_hand(change: Change, seen: Snapshot) -> list[Any]:
+    """Everything from which a mask can learn the values that it must hide."""
+    if not change.graph.mask:
+        return []
+    payloads = (pause.payload for pause in seen.pauses)
+    sources = [seen.state, seen.before, change.thread.input, *payloads]
+    return [questions.readable(source) for source in sources]

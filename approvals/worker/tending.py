@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 
 from django.db import connection
 
@@ -53,7 +54,8 @@ def _drive(thread: Thread, runtime: Runtime, *, may_run: bool) -> None:
             thread, step = progress.advance(thread, seen, may_run=may_run and not stopping.is_set())
             if step is None:
                 return
-            seen = runtime.perform(thread, step)
+            before = [seen.state, *(pause.payload for pause in seen.pauses)]
+            seen = replace(runtime.perform(thread, step), before=before)
     except Unavailable as problem:
         postponing.postpone(thread, step, str(problem), unread=problem.unread, wait=problem.wait)
 

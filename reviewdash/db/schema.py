@@ -51,13 +51,17 @@ def set_up_checkpoints(*, upgrade: bool) -> None:
 
 def require_tables() -> None:
     """Set up a new database, so that any command can be the first. Upgrade none unasked."""
-    if not _migrations()[1]:
+    if is_current():
         return
     with migration_lock():  # whoever holds it may be about to finish the job
         applied, pending = _migrations()
     if pending and applied:
         raise SetupError("The database is from an earlier version: run `reviewdash migrate`.")
     call_command("migrate", keep_checkpoints=True, skip_checks=True, verbosity=0)
+
+
+def is_current() -> bool:
+    return not _migrations()[1]
 
 
 def _migrations() -> tuple[int, int]:

@@ -131,6 +131,8 @@ def test_no_honest_turn_of_events_is_a_finding(lab):
     lab.configure(in_turn(ask, pay), REFUND_REPLIES)
     odd = lab.ask_about({"amount": Decimal("1E+3"), "$x": float("nan"), "text": "a\0b"}).thread_id
     failed, closed, rejected = (lab.start({"amount": 1200.5}) for _ in range(3))
+    unsent, outrun = (lab.start({"amount": 1}) for _ in range(2))
+    lab.person("finance-1", groups=["finance"])
     steps = [
         lambda: lab.configure(in_turn(ask, pay), REFUND_REPLIES + RULE) or lab.work(),
         lambda: lab.decide(failed, by="reviewer-1"),
@@ -145,11 +147,19 @@ def test_no_honest_turn_of_events_is_a_finding(lab):
         lambda: erasure.erase(closed, **admin),
         lambda: threads.reject(rejected, **admin),
         lambda: threads.close(odd, **admin),
+        lambda: lab.decide(outrun, work=False),
+        lambda: lab.elsewhere({"value": 2}, outrun) and lab.work(),
+        lambda: lab.decide(unsent, work=False),
+        lambda: lab.configure(in_turn(ask, pay), 'reject = "no"') or lab.work(),
+        lambda: threads.retry(unsent, **admin),
+        lab.work,
         lambda: lab.person("reviewer-1").delete(),
     ]
     for number, step in enumerate(steps):
         step()
         assert findings() == "", f"after step {number}"
+    assert "decision.failed" in lab.events(unsent)
+    assert "decision.dropped" in lab.events(outrun)
 
 
 def in_another_connection(work):
