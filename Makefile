@@ -3,7 +3,7 @@ PY = .venv/bin/python
 INSTALL = $(PY) -m pip install --quiet --constraint constraints.txt --editable
 PORT = 8000
 
-.PHONY: help demo test bench lint postgres chromium aegra node
+.PHONY: help demo test chaos bench lint postgres chromium aegra node
 
 help: ## list these targets
 	@awk -F ':.*## ' 'NF > 1 && /^[a-z]/ { printf "make %-9s %s\n", $$1, $$2 }' Makefile
@@ -13,6 +13,9 @@ demo: .venv/has-runtime postgres ## serve the examples with sample data; PORT=80
 
 test: .venv/has-dev postgres chromium ## run the tests; ARGS="-k refund" goes to pytest
 	$(PY) -m pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+chaos: .venv/has-dev postgres ## crash real processes and check the outcome; ARGS="--help" says more
+	$(PY) -m tests.chaos $(ARGS)
 
 bench: .venv/has-dev postgres chromium aegra ## time it all; ARGS="decisions --scale 0.1" for less
 	$(PY) -m benchmarks $(ARGS)

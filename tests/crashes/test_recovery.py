@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from django.db import connection
@@ -13,8 +13,9 @@ from approvals import jobs, rows
 from approvals.models import Thread
 from approvals.runtime.local import LocalRuntime
 from approvals.services import questions, runs, threads, troubles
-from approvals.worker import sweeping, tending
+from approvals.worker import locks, sweeping, tending
 from approvals.worker.outages import OUTAGES
+from reviewdash import db
 from tests.support.lab import YES_OR_NO, ask, in_turn, side_by_side
 from tests.support.processes import PATIENCE, eventually
 
@@ -232,3 +233,22 @@ def test_a_job_that_a_dead_worker_had_taken_needs_nobody(lab):
     assert (jobs.LOOKS, 0) in queued_jobs()
     tending.tend("t-a", lab.runtimes, may_run=False)
     assert (queued_jobs(), Thread.objects.get().attempts) == ([(jobs.RUNS, 0)], 0)
+
+
+def test_a_worker_frozen_in_the_middle_of_a_statement_is_evicted(lab, settings):
+    settings.REVIEWDASH_SILENCE_LIMIT = 1
+    lab.configure()
+    thread_id = lab.decide(lab.start(), work=False).thread_id
+    with closing(db.connect()) as frozen:
+        frozen.execute(locks.TRY_LOCK, [thread_id, "1s"])
+        frozen.pgconn.enter_pipeline_mode()
+        frozen.pgconn.send_query_params(b"SELECT", None)
+        frozen.pgconn.send_flush_request()
+        frozen.pgconn.flush()
+
+        def is_delivered():
+            sweeping.sweep(lab.runtimes)
+            lab.work()
+            return lab.log(thread_id) == ["yes"]
+
+        eventually(is_delivered)
