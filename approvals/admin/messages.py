@@ -28,7 +28,7 @@ class StatusFilter(Filter):
     title = parameter_name = "status"
 
     def options(self) -> Mapping[str, str]:
-        return {"troubled": "Failed or retrying", **dict(MessageStatus.choices)}  # type: ignore[dict-item]
+        return {"troubled": "Failed or retrying", **dict(MessageStatus.choices)}
 
     def narrow(self, rows: QuerySet[Message], value: str) -> QuerySet[Message]:
         return outbox.troubled(rows) if value == "troubled" else rows.filter(status=value)
