@@ -43,6 +43,10 @@ class Watch:
                 self._heard.add(thread_id)
                 self._news.notify()
 
+    def cut_short(self) -> None:
+        self._ends = time.monotonic()
+        self.hear(None)
+
     def follow(
         self, thread_id: str, state: T, read: Callable[[], T], busy: Callable[[T], bool]
     ) -> T:
@@ -71,10 +75,11 @@ class Listener:
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
+        self._closed = False
 
     def admit(self, watch: Watch) -> bool:
         with self._lock:
-            if len(self._watches) >= MOST_WAITS:
+            if self._closed or len(self._watches) >= MOST_WAITS:
                 return False
             self._watches.add(watch)
             if not self._thread:
@@ -85,6 +90,13 @@ class Listener:
     def dismiss(self, watch: Watch) -> None:
         with self._lock:
             self._watches.discard(watch)
+
+    def close(self) -> None:
+        """The process is about to stop. A reply now is better than a cut connection later."""
+        with self._lock:
+            self._closed = True
+            for one in self._watches:
+                one.cut_short()
 
     def stop(self) -> None:
         if self._thread:

@@ -25,6 +25,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "control_socket_disable": True,
             "forwarded_allow_ips": "",  # the settings say which proxy headers to believe
             "when_ready": lambda arbiter: _ignore_ctrl_c(),
+            "post_worker_init": _end_waits_at_sigterm,
             "worker_exit": _close_pool,
         }
         super().__init__()
@@ -47,6 +48,17 @@ class WebServer(BaseApplication):  # type: ignore[misc]
 def _ignore_ctrl_c() -> None:
     """gunicorn would drop requests. The supervisor follows Ctrl-C with SIGTERM, which does not."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _end_waits_at_sigterm(worker: Any) -> None:
+    from approvals import waiting
+
+    def stop(number: int, frame: object) -> None:
+        worker.handle_exit(number, frame)
+        waiting.listener.close()
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.siginterrupt(signal.SIGTERM, False)  # as gunicorn had it
 
 
 def _close_pool(arbiter: object, worker: Any) -> None:

@@ -8,16 +8,11 @@ from django.test.utils import CaptureQueriesContext
 from approvals import rows, waiting
 from approvals.models import Thread
 from approvals.queries import states
+from reviewdash import web
 from tests.support.lab import YES_OR_NO
+from tests.support.processes import eventually
 
 LISTENERS = "FROM pg_stat_activity WHERE query LIKE 'LISTEN reviewdash_at_rest'"
-
-
-def until(condition):
-    give_up = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < give_up
-        time.sleep(0.01)
 
 
 @pytest.fixture
@@ -39,7 +34,7 @@ def later(api, monkeypatch):
     def begin(call):
         before = len(asleep)
         future = pool.submit(run, call)
-        until(lambda: len(asleep) > before)
+        eventually(lambda: len(asleep) > before)
         return lambda: future.result(timeout=30)  # Well short of the 60 s that each asks for.
 
     monkeypatch.setattr(waiting.Watch, "_await_hint", spy)
@@ -83,7 +78,7 @@ def test_waits_share_one_listener_and_hold_no_connection(api, lab, later, listen
     replies = [later(lambda n=n: requester.start(f"t-{n}", query="?wait=60")) for n in range(4)]
     assert rows.query(f"SELECT count(*) {LISTENERS}") == [(1,)]
     stats = connection.pool.get_stats
-    until(lambda: stats()["pool_size"] - stats()["pool_available"] == 1)  # this thread's
+    eventually(lambda: stats()["pool_size"] - stats()["pool_available"] == 1)  # this thread's
     lab.work()
     assert [reply()["status"] for reply in replies] == ["paused"] * 4
 
@@ -95,7 +90,7 @@ def test_a_rest_that_comes_while_nobody_listens_is_noticed(api, lab, later, list
     Thread.objects.update(status="finished")  # with no notification
     assert started()["status"] == "finished"
     started = later(lambda: requester.start("t-2", query="?wait=60"))
-    until(lambda: rows.query(f"SELECT count(*) {LISTENERS}") == [(1,)])
+    eventually(lambda: rows.query(f"SELECT count(*) {LISTENERS}") == [(1,)])
     lab.work()
     assert started()["status"] == "paused"
 
@@ -149,3 +144,22 @@ def test_the_hot_path_keeps_to_its_statements(api, lab, listening, monkeypatch):
     decided, sent = statements(lambda: reviewer.decide(approval, query="?wait=60"))
     assert decided["delivery"] == "delivered"
     assert sent == ["SELECT", "BEGIN", "SELECT", "SELECT", "WITH", "COMMIT", "SELECT"]
+
+
+def test_a_site_full_of_waits_still_serves_and_answers_them_when_it_stops(make_site):
+    graph = f'[graphs.main]\npath = "graph.py:graph"\n{YES_OR_NO}'
+    site = make_site(graph, files={"graph.py": ""}).start("--no-worker")
+    api, calls = site.api(site.add_user("requester")), web.THREADS + 6
+
+    def start(number):
+        return api.post(
+            "/runs?wait=60", json={"graph": "main", "thread_id": str(number), "input": 1}
+        )
+
+    with ThreadPoolExecutor(calls) as pool:
+        replies = [pool.submit(start, number) for number in range(calls)]
+        eventually(lambda: site.sql("SELECT count(*) FROM approvals_thread") == [(calls,)])
+        assert site.client().get("/healthz").status_code == 200
+        assert sum(not reply.done() for reply in replies) >= waiting.MOST_WAITS
+        site.stop()
+        assert {reply.result().json()["status"] for reply in replies} == {"running"}
