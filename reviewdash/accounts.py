@@ -8,7 +8,7 @@ from allauth.account.auth_backends import AuthenticationBackend
 from csp.decorators import csp_update
 from django.conf import settings
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import include, path
 
 from approvals import config
@@ -46,15 +46,14 @@ def require_passwords() -> None:
         raise PermissionDenied("Passwords are switched off here. Use single sign-on.")
 
 
-def sign_in(request: HttpRequest) -> HttpResponse:
+def sign_in(request: HttpRequest) -> HttpResponseBase:
     if request.method not in ("GET", "HEAD"):
         require_passwords()
     ways = {"sign_in": config.current().sign_in, "single_sign_on": oidc.is_on()}
     view = csp_update({"form-action": oidc.form_targets()})(
         views.LoginView.as_view(extra_context=ways)
     )
-    response: HttpResponse = view(request)
-    return response
+    return view(request)
 
 
 def password_page(request: HttpRequest, view: Any, **parts: str) -> HttpResponse:

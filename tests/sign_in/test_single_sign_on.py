@@ -6,7 +6,7 @@ from django.test import Client
 
 from approvals import config, rights
 from approvals.models import Event, User
-from approvals.services import people
+from approvals.services import passwords, people
 from approvals.services.actors import COMMAND_LINE
 from tests.sign_in.conftest import MAPPING, told, who
 from tests.support.processes import free_port
@@ -156,15 +156,25 @@ def test_only_accounts_from_single_sign_on_lapse_and_the_time_can_be_set(sso, la
     assert [user.username for user in User.objects.all() if user.has_lapsed()] == ["reviewer"]
 
 
+def test_once_single_sign_on_is_off_a_linked_account_can_come_back_by_password(sso, settings):
+    sso(**STAFF)
+    let_pass(days=15)
+    settings.OIDC_ISSUER = ""
+    assert account().has_lapsed()
+    passwords.choose(account(), PASSWORD)
+    assert who(by_password("reviewer")) == "reviewer"
+
+
 def test_with_passwords_off_every_way_by_password_is_closed(sso, lab):
     token = people.create_token(local_account(), actor=COMMAND_LINE)
     before = by_password()
     lab.configure(more=f"[sign_in]\npasswords = false\n{MAPPING}")
     assert (who(before), who(by_password()), api_status(token)) == (None, None, 200)
     assert b'type="password"' not in Client().get("/accounts/login/").content
+    assert "switched off" in passwords.link_refusal(account("local"))
     browser = sso(**STAFF)
     assert who(browser) == "reviewer"
-    for page in ("change", "set"):
+    for page in ("change", "set", "link/MQ/token"):
         assert browser.post(f"/accounts/password/{page}/").status_code == 403
 
 
