@@ -2,9 +2,9 @@
 
 import logging
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 from approvals.runtime import Unavailable
 from approvals.services import sightings
@@ -44,7 +44,7 @@ class Contact:
         with self._lock:
             if self._failures < TOLERANCE:
                 return False
-            if self._trying or time.monotonic() < self._next_try:
+            if self._trying or monotonic() < self._next_try:
                 raise Unavailable(self._problem, unread=True)
             self._trying = True
             return True
@@ -54,5 +54,5 @@ class Contact:
             if problem and problem != self._problem:
                 logger.warning("The decisions of %s wait. %s", self.graph, problem)
             self._failures, self._problem = self._failures + 1 if problem else 0, problem
-            self._next_try = time.monotonic() + min(self._failures / 2, LONGEST_PAUSE)
+            self._next_try = monotonic() + min(self._failures / 2, LONGEST_PAUSE)
         sightings.note_problem(self.graph, problem)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import httpx
 from langgraph_sdk.client import SyncLangGraphClient
 from langgraph_sdk.errors import APIStatusError, NotFoundError, UnprocessableEntityError
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter
 
 from approvals import rows
 from approvals.runtime import Unavailable
@@ -82,6 +82,9 @@ class State(BaseModel):
         return (self.checkpoint and self.checkpoint.checkpoint_id) or ""
 
 
+THREADS, RUNS = TypeAdapter(list[ServerThread]), TypeAdapter(list[Run])
+
+
 class Server:
     """Whatever is wrong with the server, rather than with one request, is `Unavailable`."""
 
@@ -131,7 +134,7 @@ class Server:
     def runs(self, thread_id: str, limit: int) -> list[Run]:
         """Newest first."""
         with self._asking():
-            return [Run.model_validate(run) for run in self.sdk.runs.list(thread_id, limit=limit)]
+            return RUNS.validate_python(self.sdk.runs.list(thread_id, limit=limit))
 
     def create_thread(self, thread_id: str) -> None:
         self._change(
@@ -161,7 +164,7 @@ class Server:
 
     def _search(self, **query: Any) -> list[ServerThread]:
         found = self.sdk.threads.search(metadata={"graph_id": self.graph_id}, **query)
-        return [ServerThread.model_validate(one) for one in found]
+        return THREADS.validate_python(found)
 
     def pages(
         self, size: int, sort_by: Literal["created_at", "updated_at"], **query: Any

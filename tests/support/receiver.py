@@ -27,10 +27,11 @@ class QuietHandler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(handle):
-    """Call `handle(request)` for each POST, and yield the server's address."""
+def serving(handle, methods=("POST",)):
+    """Call `handle(request)` for each request, and yield the server's address."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), type("Handler", (QuietHandler,), {}))
-    server.RequestHandlerClass.do_POST = lambda request: handle(request)
+    for method in methods:
+        setattr(server.RequestHandlerClass, f"do_{method}", lambda request: handle(request))
     threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
     try:
         yield f"http://127.0.0.1:{server.server_port}"
