@@ -29,6 +29,7 @@ class Cause(Enum):
     DELETED = "Another program deleted the thread."
     WITHDRAWN = "The program that asked has withdrawn the question."
     REFUSED = "The program that asked says that it no longer waits for this."
+    OUR_RUN = "The graph has gone on in a run of ours, and no longer asks this."
     ASKED_AGAIN = "An admin had the step run again."
 
 

@@ -116,12 +116,15 @@ def outcome(user: User, approval: Approval) -> Outcome | None:
     if approval.delivery == Delivery.QUEUED and thread.status == ThreadStatus.FAILED:
         return Outcome("failed", "Queued until an admin retries the failed thread.", thread.error)
     if approval.delivery == Delivery.QUEUED:
-        return Outcome("running", "Queued for the graph…")
+        return Outcome("running", "Queued for the graph…", interrupt.reason)
     return progress(user, thread)
 
 
 def progress(user: User, thread: Thread) -> Outcome:
+    graph = config.current().graphs.get(thread.graph)
     match thread.status:
+        case ThreadStatus.FINISHED if graph and graph.callback:  # We cannot see its run.
+            return Outcome("finished", "The program that runs the graph asks nothing more.")
         case ThreadStatus.RUNNING:
             return Outcome("running", "The graph is running…")
         case ThreadStatus.PAUSED:

@@ -14,8 +14,8 @@ from approvals.errors import ConfigError
 from approvals.models import Order, Thread
 from approvals.runtime import Unavailable, server_state
 from approvals.runtime.contact import Contact
-from approvals.runtime.server_api import Refused, Run, Server, ServerThread
-from approvals.snapshots import Deliver, Redo, Snapshot, Standing, Start, Step
+from approvals.runtime.server_api import Refused, Server, ServerThread
+from approvals.snapshots import Cause, Deliver, Redo, Snapshot, Standing, Start, Step
 
 TAG = "reviewdash_step"
 RECENT_RUNS = 20
@@ -58,7 +58,13 @@ class ServerRuntime:
         if unended or self.server.thread(thread.id) != found:  # It has moved while we read.
             return Snapshot(Standing.BUSY)
         seen = server_state.snapshot(found, state, runs[0] if runs else None)
-        return _after_attempt(thread, seen, runs) if thread.attempts else seen
+        ours = any(run.tags.get(TAG) == _tag(thread) for run in runs)
+        if thread.attempts and ours:
+            return _after_our_run(thread, seen)
+        if thread.attempts:
+            # A retry's run carries no answer, so it says nothing of one that was sent before it.
+            return replace(seen, repeatable=True, unread=not thread.order)
+        return replace(seen, cause=Cause.OUR_RUN) if ours else seen  # We had stopped waiting.
 
     def perform(self, thread: Thread, step: Step) -> Snapshot:
         try:
@@ -103,10 +109,7 @@ def _tag(thread: Thread) -> str:
     return values.fingerprint([thread.id, thread.position])[:32]
 
 
-def _after_attempt(thread: Thread, seen: Snapshot, runs: list[Run]) -> Snapshot:
-    if not any(run.tags.get(TAG) == _tag(thread) for run in runs):
-        # A retry's run carries no answer, so it says nothing of one that was sent before it.
-        return replace(seen, repeatable=True, unread=not thread.order)
+def _after_our_run(thread: Thread, seen: Snapshot) -> Snapshot:
     error = seen.error or seen.past_error
     if not error and thread.order != Order.RETRY:
         asked = [pause.id for pause in seen.pauses]

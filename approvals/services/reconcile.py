@@ -64,7 +64,7 @@ def _end(change: Change, interrupt: Interrupt, seen: Snapshot) -> None:
 
 def _took_our_answer(cause: Cause, seen: Snapshot, *, in_our_step: bool) -> bool:
     """A question that outlived our attempt, and is gone now, was ended by someone else."""
-    if cause in (Cause.WITHDRAWN, Cause.REFUSED):  # The program that asked tells us so itself.
+    if cause in (Cause.WITHDRAWN, Cause.REFUSED, Cause.OUR_RUN):  # The other side tells us so.
         return True
     if cause in (Cause.RESTARTED, Cause.UPDATED):
         return in_our_step and seen.after_step
