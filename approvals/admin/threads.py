@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.urls import URLPattern
@@ -131,7 +131,7 @@ class ThreadAdmin(Page):
         until = request.GET.get("until", "")
         last = min(int(until[:9]), thread.log_length) if until.isdecimal() else thread.log_length
         skipped = max(last - SHOWN, 0)
-        events = thread.events.filter(number__gt=skipped, number__lte=last)
+        events = thread.events.filter(number__gt=skipped, number__lte=last).order_by("number")
         approvals = thread.approvals.select_related("interrupt").defer(
             "fields", "interrupt__payload", "interrupt__conversation"
         )
@@ -143,7 +143,7 @@ class ThreadAdmin(Page):
             claiming_line=_claiming_line(thread),
             offered=confirming.offered(thread),
             approvals=approvals.order_by("-id")[:SHOWN],
-            events=events.select_related("content").order_by("number"),
+            events=events.select_related("content").annotate(about=F("approval__title")),
             skipped=skipped,
         )
 
