@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from io import BytesIO
 
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
@@ -40,16 +41,15 @@ def known_host(get_response: Handler) -> Handler:
 
 
 def body_limit(get_response: Handler) -> Handler:
-    """Refuse an oversized body without reading it."""
+    """Refuse an oversized body without reading it all."""
     limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
+        if "HTTP_TRANSFER_ENCODING" in request.META:
+            _read_chunked_body(request, limit + 1)
         length = request.META.get("CONTENT_LENGTH") or ""
         if length.isdecimal() and int(length) > limit:
             return _refuse(request, f"The request's body is over {limit // 2**20} MB.", 413)
-        if not length and "HTTP_TRANSFER_ENCODING" in request.META:
-            # Django would take a chunked body for an empty one.
-            return _refuse(request, "The request needs a Content-Length header.", 411)
         return get_response(request)
 
     return middleware
@@ -71,6 +71,13 @@ def api_shortcut(get_response: Handler) -> Handler:
         return response
 
     return middleware
+
+
+def _read_chunked_body(request: HttpRequest, most: int) -> None:
+    """Django takes a body with no Content-Length for an empty one."""
+    body = request.META["wsgi.input"].read(most)
+    request.META["CONTENT_LENGTH"] = str(len(body))
+    request._stream = BytesIO(body)
 
 
 def _is_api(request: HttpRequest) -> bool:

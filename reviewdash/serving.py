@@ -79,6 +79,8 @@ def _serve(host: str, port: int, *, worker: bool, seed: bool = False) -> None:
     with _listen(host, port) as listener:
         url = os.environ["REVIEWDASH_URL"] = _url(host, listener)
         with _private_postgres() as postgres, Supervisor() as supervisor:
+            if seed:
+                say("Setting up the demo. The first time, this runs its graphs to make a history.")
             supervisor.run("prepare")
             supervisor.start("web", str(listener.fileno()), descriptors=[listener.fileno()])
             if seed:

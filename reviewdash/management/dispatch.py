@@ -1,5 +1,6 @@
 """Runs a Django command, with the database ready and its errors made plain."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,7 @@ from reviewdash.db import schema
 from reviewdash.errors import SetupError
 from reviewdash.postgres import PrivatePostgres
 
+HELP = {"help", "--help", "-h"}
 OUR_APPS = {"reviewdash", "approvals"}
 INTERNAL = {"prepare", "seed_demo"}
 NEED_NO_DATABASE = {"init", "diffsettings", "findstatic", "sendtestemail"}
@@ -28,9 +30,11 @@ UNLISTED_OPTIONS = {
 
 
 def run(name: str, arguments: Sequence[str], *, servers: Sequence[Callable[..., None]]) -> None:
+    if name in HELP or "--help" in arguments:
+        os.environ.setdefault("REVIEWDASH_SECRET_KEY", "unused")  # asking must create no home
     with _plain_errors():
         django.setup()
-        if name in {"help", "--help", "-h"}:
+        if name in HELP:
             sys.stdout.write(_overview(servers))
             return
         command = _load(name, also=[server.__name__ for server in servers])

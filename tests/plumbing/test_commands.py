@@ -101,8 +101,8 @@ def test_check_names_the_graph_that_does_not_load(asking_site):
     assert "division by zero" in sentence
 
 
-def test_help_lists_the_commands_without_starting_postgres(make_site):
+def test_help_lists_the_commands_and_creates_no_home(make_site):
     site = make_site(database_url=None)
     listed = {line.split()[0] for line in site.run("--help").stdout.splitlines() if line}
     assert {"demo", "serve", "worker", "migrate", "check", "adduser", "token", "start"} <= listed
-    assert not (site.home / "postgres").exists()
+    assert not site.home.exists()

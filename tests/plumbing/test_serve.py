@@ -92,7 +92,7 @@ def test_the_web_process_loads_neither_langgraph_nor_a_graph(asking_site):
     api, browser = site.api(name), site.signed_in(name)
     (approval,) = api.get("/approvals").json()["items"]
     for page in ("/", "/admin/", approval["url"]):
-        assert browser.get(page, follow_redirects=True).status_code < 500
+        browser.get(page, follow_redirects=True).raise_for_status()
     api.post(f"/approvals/{approval['id']}/decision", json={"action": "approve"}).raise_for_status()
 
     by_prepare, _, by_web = site.log().partition("gunicorn")
@@ -100,6 +100,16 @@ def test_the_web_process_loads_neither_langgraph_nor_a_graph(asking_site):
     assert "approvals.services" in by_web
     assert "langgraph" not in by_web
     assert not (site.folder / "imported").exists()
+
+
+def test_a_body_in_chunks_is_read_and_held_to_the_limit(asking_site):
+    site = asking_site().start("--no-worker")
+    api = site.api(site.add_user("requester"))
+    api.headers["Content-Type"] = "application/json"
+
+    chunks = [b'{"graph": "asks", "thread_id":', b' "one", "input": {}}']
+    assert api.post("/runs", content=iter(chunks)).status_code == 202
+    assert api.post("/runs", content=iter([b" " * 2**20] * 11)).status_code == 413
 
 
 def test_a_taken_port_is_named(make_site):
