@@ -39,7 +39,7 @@ class Filters:
 def page(user: User, filters: Filters) -> paging.Page[Approval]:
     order = LATEST_DECISION if filters.view == "ended" else SORTS[filters.sort]
     found = _as_rows(_in_view(user, filters, filters.view)).annotate(size=AMOUNT_OR_ZERO)
-    listed = paging.page(found, order, filters.cursor)
+    listed: paging.Page[Approval] = paging.page(found, order, filters.cursor)
     prefetch_related_objects([a for a in listed.items if a.is_pending and a.vote_count], "votes")
     return listed
 

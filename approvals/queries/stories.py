@@ -150,7 +150,7 @@ def timeline(user: User, thread: Thread, cursor: str | None = None) -> paging.Pa
     theirs = visible.approvals(user).filter(thread=thread).values("id")
     events = thread.events.filter(Q(approval=None) | Q(approval__in=theirs))
     events = events.annotate(subject=F("approval__title"))
-    page = paging.page(events, ("-number", "-id"), cursor)
+    page: paging.Page[Event] = paging.page(events, ("-number", "-id"), cursor)
     for event in page.items:
         if event.type in TOLD_ELSEWHERE:
             event.content = None
