@@ -11,7 +11,7 @@ from benchmarks.contenders import Bare, Reviewdash
 from benchmarks.rig import browser, in_parallel, memory, seconds_until, serving, table, timed
 from tests.support.site import eventually
 
-POLL = 5  # Seconds between an open page's questions, as in live.js.
+POLL = 3  # Seconds between an open page's questions, as in live.js.
 NOTHING_RUNS = "SELECT NOT EXISTS (SELECT FROM approvals_thread WHERE status = 'running')"
 
 
