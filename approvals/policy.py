@@ -30,10 +30,6 @@ class Need:
     def admits(self, groups: Collection[str], escalated_to: str = "") -> bool:
         return not self.group or self.group in groups or escalated_to in groups
 
-    def count(self, voters: Iterable[Collection[str]], escalated_to: str = "") -> int:
-        """How many voters, each given as their groups, count toward this need."""
-        return sum(self.admits(groups, escalated_to) for groups in voters)
-
 
 def needs(rules: Iterable[Rule], path: Sequence[str], tool: str, *versions: Any) -> list[Need]:
     """What the rules ask of an approval whose fields have had each of these versions."""
@@ -62,10 +58,30 @@ def is_eligible(needed: Iterable[Need], groups: Collection[str], escalated_to: s
     return any(need.admits(groups, escalated_to) for need in needed)
 
 
+def tally(
+    needed: Sequence[Need], voters: Sequence[Collection[str]], escalated_to: str = ""
+) -> list[list[int]]:
+    """For each need, the places of the voters, each given as their groups, who count toward it.
+
+    After an escalation a voter may stand in for one missing member of one group, and no more.
+    """
+    counted = [[i for i, groups in enumerate(voters) if need.admits(groups)] for need in needed]
+    pairs = list(zip(needed, counted, strict=True))
+    engaged = {i for need, places in pairs if need.group for i in places[: need.approvals]}
+    for place, groups in enumerate(voters):
+        if escalated_to in groups and place not in engaged:
+            short = [(n, places) for n, places in pairs if n.group and len(places) < n.approvals]
+            for need, places in short:
+                if need.group == short[0][0].group and place not in places:
+                    places.append(place)
+    return counted
+
+
 def is_met(
-    needed: Iterable[Need], voters: Sequence[Collection[str]], escalated_to: str = ""
+    needed: Sequence[Need], voters: Sequence[Collection[str]], escalated_to: str = ""
 ) -> bool:
-    return all(need.count(voters, escalated_to) >= need.approvals for need in needed)
+    counted = zip(needed, tally(needed, voters, escalated_to), strict=True)
+    return all(len(places) >= need.approvals for need, places in counted)
 
 
 def holds(condition: Condition, fields: Any) -> bool | None:

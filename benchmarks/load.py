@@ -113,8 +113,8 @@ def _copy_thread(site, thread_id, copies):
     for name in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
         site.sql(
             f"""INSERT INTO {name}
-            SELECT copy.* FROM {name} original, generate_series(1, %s::int) n,
-                jsonb_populate_record(original, jsonb_build_object('thread_id', thread_id || n)) copy
-            WHERE original.thread_id = %s""",
+            SELECT copy.* FROM {name} one, generate_series(1, %s::int) n,
+                jsonb_populate_record(one, jsonb_build_object('thread_id', thread_id || n)) copy
+            WHERE one.thread_id = %s""",
             [copies, thread_id],
         )

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db.models import F, Q, prefetch_related_objects
 
-from approvals import config, rights
+from approvals import config, policy, rights
 from approvals.models import (
     Action,
     Approval,
@@ -82,9 +82,10 @@ def related(user: User, **filters: Any) -> list[Approval]:
 
 def steps(approval: Approval) -> list[Step]:
     votes = [vote for vote in approval.live_votes if vote.action != Action.REJECT]
+    counted = policy.tally(approval.needed, [vote.groups for vote in votes], approval.escalated_to)
     return [
-        Step(need, [v.voter for v in votes if need.admits(v.groups, approval.escalated_to)])
-        for need in approval.needed
+        Step(need, [votes[place].voter for place in places])
+        for need, places in zip(approval.needed, counted, strict=True)
     ]
 
 

@@ -130,3 +130,13 @@ def test_any_sequence_of_votes_ends_as_the_rules_say(lab):
         assert paid == [referee.amount] * (referee.status == "approved")
 
     check()
+
+
+def test_an_escalation_never_lowers_the_number_of_people_needed():
+    needed = [policy.Need("finance"), policy.Need("security")]
+    lead, accountant = ["leads"], ["finance"]
+    assert not policy.is_met(needed, [lead], "leads")
+    assert not policy.is_met(needed, [accountant], "finance")
+    assert policy.is_met(needed, [lead, lead], "leads")
+    assert policy.is_met(needed, [lead, accountant], "leads")
+    assert policy.is_met(needed, [accountant, accountant], "finance")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from approvals import markup, values
 from approvals.channels.base import link
 from approvals.models import Action, Approval, ApprovalStatus, Delivery
+from approvals.queries import stories
 
 Block = dict[str, Any]
 
@@ -166,11 +167,10 @@ def _standing(approval: Approval) -> str:
 
 
 def _progress(approval: Approval, voters: str) -> list[str]:
-    groups = [vote.groups for vote in approval.live_votes]
     needs = [
-        f"{min(need.count(groups, approval.escalated_to), need.approvals)} of {need.approvals}"
-        f" from {need.group or 'any reviewer'}"
-        for need in approval.needed
+        f"{min(len(step.voters), step.need.approvals)} of {step.need.approvals}"
+        f" from {step.need.group or 'any reviewer'}"
+        for step in stories.steps(approval)
     ]
     due = "Overdue since" if approval.overdue else "Due"
     return [
