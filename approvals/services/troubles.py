@@ -88,6 +88,8 @@ def _after_a_death(visit: Visit) -> str:
         return ""
     only_took_input = list(visit.seen.next) == [TAKING_INPUT]
     if not (visit.change.graph.idempotent or only_took_input):
+        if visit.seen.standing is Standing.MIDWAY and not visit.seen.next:
+            return "The worker stopped between two steps. A retry goes on, and repeats nothing."
         return (
             f"The worker stopped while running {visit.nodes}, which may or may not have had its "
             "effect. Find out which before you retry."

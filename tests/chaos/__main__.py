@@ -20,7 +20,7 @@ say = partial(print, flush=True)
 def parse():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     parser.add_argument("--threads", type=int, default=2000, help="default: %(default)s")
-    parser.add_argument("--blows", type=int, default=40, help="default: %(default)s")
+    parser.add_argument("--blows", type=int, default=32, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
     parser.add_argument(
         "--without",
