@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from approvals.durations import SECONDS
 from approvals.models import ApprovalStatus
+from approvals.queries import inbox
 from approvals.queries.overview import Figures
 
 OUTCOMES = [status for status in ApprovalStatus.values if status != ApprovalStatus.PENDING]
-AGES = {"new": "Under an hour", "hours": "Under a day", "days": "Under a week", "weeks": "Older"}
+AGES = {name: age.label for name, age in inbox.AGES.items()}
 WAITS = [1, 10, 60, 600, 3600, 21_600, 86_400, 604_800, 2_592_000, 31_536_000]
 BAR_WIDTH = 0.68  # Of a column.
 MOST_DATES = 5

@@ -1,5 +1,7 @@
 """What a person may do to an approval: one source for the buttons shown and the votes taken."""
 
+from django.utils import timezone
+
 from approvals import audience, policy
 from approvals.errors import Conflict, Forbidden, NotFound, Refusal
 from approvals.models import Approval, ApprovalStatus, Role, User
@@ -39,5 +41,5 @@ def vote_refusal(user: User, approval: Approval) -> Refusal | None:
 def already_ended(approval: Approval) -> Conflict:
     if approval.status == ApprovalStatus.WITHDRAWN:
         return Conflict(f"This was withdrawn. {approval.note}".strip())
-    when = f"{approval.decided_at:%Y-%m-%d %H:%M} UTC"
+    when = f"{timezone.localtime(approval.decided_at):%Y-%m-%d %H:%M %Z}"
     return Conflict(f"This was already {approval.status} by {approval.decided_by}, at {when}.")

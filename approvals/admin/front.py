@@ -6,9 +6,11 @@ from django.http import HttpRequest, HttpResponse
 from approvals.models import Message
 from approvals.queries import attention, staffing
 from approvals.queries.paging import capped_count
+from approvals.queries.planning import planned_afresh
 from approvals.services import outbox
 
 
+@planned_afresh()
 def front_page(request: HttpRequest) -> HttpResponse:
     concerns = attention.CONCERNS.items()
     context = {

@@ -7,13 +7,13 @@ from django.http import QueryDict
 
 from approvals import values
 from approvals.errors import Invalid
-from approvals.queries.inbox import SORTS, VIEWS, Filters
+from approvals.queries.inbox import AGES, SORTS, VIEWS, Filters
 from approvals.services.bulk import MOST_ITEMS
 
 
 def filters(query: QueryDict) -> Filters:
     given = {name: values.printable(query.get(name, "")).strip() for name in vars(Filters())}
-    for name, known in (("view", VIEWS), ("sort", SORTS)):
+    for name, known in (("view", VIEWS), ("sort", SORTS), ("age", AGES)):
         given[name] = given[name].lower()
         if given[name] and given[name] not in known:
             raise Invalid(f"The {name} must be one of: {', '.join(known)}.", field=name)

@@ -7,7 +7,7 @@ from approvals.models.people import User
 
 
 class Notice(models.Model):
-    """A decision that this person voted for did not reach its graph. Dismissing deletes it."""
+    """A decision that this person voted for came to nothing. Dismissing deletes it."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     approval = models.ForeignKey(

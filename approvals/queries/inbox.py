@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import Q, QuerySet, prefetch_related_objects
+from django.db.models.functions import Now
 
 from approvals import rights
-from approvals.models import Approval, Delivery, Notice, Thread, User
+from approvals.models import Approval, Delivery, Notice, Thread, ThreadStatus, User
 from approvals.models.approvals import AMOUNT_OR_ZERO, PENDING
 from approvals.queries import paging, search, visible
 
@@ -27,10 +30,31 @@ COUNT_CAP = 99
 MOST_NOTICES = 3
 
 
+class Age(NamedTuple):
+    label: str
+    least: timedelta | None
+    under: timedelta | None
+
+    @property
+    def condition(self) -> Q:
+        old_enough = Q(created_at__lte=Now() - self.least) if self.least else Q()
+        return old_enough & (Q(created_at__gt=Now() - self.under) if self.under else Q())
+
+
+HOUR, DAY, WEEK = timedelta(hours=1), timedelta(days=1), timedelta(weeks=1)
+AGES = {
+    "new": Age("Under an hour", None, HOUR),
+    "hours": Age("An hour to a day", HOUR, DAY),
+    "days": Age("A day to a week", DAY, WEEK),
+    "weeks": Age("Over a week", WEEK, None),
+}
+
+
 @dataclass(frozen=True)
 class Filters:
     view: str = "all"
     graph: str = ""
+    age: str = ""
     q: str = ""
     sort: str = "oldest"
     cursor: str = ""
@@ -55,7 +79,8 @@ def counts(user: User, filters: Filters) -> dict[str, str]:
 
 
 def chosen(user: User, ids: Collection[UUID]) -> list[Approval]:
-    return list(_as_rows(visible.approvals(user)).filter(id__in=ids).order_by(*SORTS["oldest"]))
+    found = _with_interrupts(visible.approvals(user)).filter(id__in=ids)
+    return list(found.order_by(*SORTS["oldest"]))
 
 
 def next_for(
@@ -72,15 +97,14 @@ def next_for(
     return min(free, key=lambda row: row.id in passed, default=None)
 
 
-def undelivered(user: User) -> list[Approval]:
-    """The latest decisions of this person's that have not reached their graphs."""
-    ids = list(Notice.objects.filter(user=user).order_by("-id").values_list("approval_id")[:500])
+def setbacks(user: User) -> list[Approval]:
+    """This person's latest decisions that did not reach their graphs, or whose graphs failed."""
+    noticed = Notice.objects.filter(user=user).order_by("-id").values_list("approval_id", flat=True)
+    undelivered = Q(interrupt__delivery__in=[Delivery.FAILED, Delivery.DROPPED])
     found = (
-        _as_rows(visible.approvals(user))
-        .filter(id__in=[approval_id for (approval_id,) in ids])
-        .filter(interrupt__delivery__in=[Delivery.FAILED, Delivery.DROPPED])
-        .select_related("interrupt")
-        .defer("interrupt__payload", "interrupt__conversation")
+        _with_interrupts(visible.approvals(user))
+        .filter(id__in=list(noticed[:500]))
+        .filter(undelivered | Q(thread__status=ThreadStatus.FAILED))
     )
     return list(found.order_by("-decided_at")[:MOST_NOTICES])
 
@@ -100,8 +124,15 @@ def _in_view(user: User, filters: Filters, view: str) -> QuerySet[Approval]:
         "ended": ~PENDING,
     }
     found = visible.approvals(user).filter(conditions[view])
+    if filters.age:
+        found = found.filter(AGES[filters.age].condition)
     return search.matching(found.filter(graph=filters.graph) if filters.graph else found, filters.q)
 
 
 def _as_rows(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
     return approvals.select_related("thread", "claimed_by").defer(*LARGE_COLUMNS)
+
+
+def _with_interrupts(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
+    found = _as_rows(approvals).select_related("interrupt")
+    return found.defer("interrupt__payload", "interrupt__conversation")

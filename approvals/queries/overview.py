@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
-from itertools import pairwise
 from math import ceil
 from typing import Any
 from urllib.parse import urlencode
@@ -17,10 +16,9 @@ from django.utils import timezone
 from approvals import rows
 from approvals.models import Approval, ApprovalStatus
 from approvals.models.approvals import PENDING
-from approvals.queries import history
+from approvals.queries import history, inbox
 
 LONGEST_DAILY = 31  # A longer span is shown by weeks.
-AGES = {"hour": timedelta(hours=1), "day": timedelta(days=1), "week": timedelta(weeks=1)}
 
 # The planner cannot tell how few cells there are, and would sort on disk: three times as slow.
 GROUP_BY_HASHING = """
@@ -137,14 +135,9 @@ def _ranked(named: dict[str, Figures], span: dict[str, Any], key: str) -> list[t
 
 
 def _backlog(scope: dict[str, str]) -> list[dict[str, Any]]:
-    """What is pending now, by graph. `ages` counts it between each two of `AGES`."""
-    now = timezone.now()
-    older = {name: Count("id", filter=Q(created_at__lte=now - age)) for name, age in AGES.items()}
+    """What is pending now, by graph, with a count for each of the inbox's ages."""
+    ages = {name: Count("id", filter=age.condition) for name, age in inbox.AGES.items()}
     late = Count("id", filter=Q(overdue=True))
     graphs = Approval.objects.filter(PENDING, **scope).values("graph")
-    counted = graphs.annotate(waiting=Count("id"), oldest=Min("created_at"), late=late, **older)
-    found: list[dict[str, Any]] = [dict(row) for row in counted.order_by("-waiting", "graph")]
-    for row in found:
-        at_least = [row["waiting"], *(row[name] for name in AGES), 0]
-        row["ages"] = [more - fewer for more, fewer in pairwise(at_least)]
-    return found
+    counted = graphs.annotate(waiting=Count("id"), oldest=Min("created_at"), late=late, **ages)
+    return [dict(row) for row in counted.order_by("-waiting", "graph")]

@@ -1,16 +1,15 @@
 """Keyset paging: a page starts from a row's sort keys, so the last is as quick as the first."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from django.core import signing
-from django.db import connection
 from django.db.models import Model, Q, QuerySet
 
 from approvals import values
 from approvals.errors import Invalid
+from approvals.queries.planning import planned_afresh
 
 Row = TypeVar("Row", bound=Model)
 
@@ -25,19 +24,7 @@ class Page(Generic[Row]):
     previous_cursor: str | None
 
 
-@contextmanager
-def _planned_afresh() -> Iterator[None]:
-    """A prepared query gets one plan for all values, and for a rare one that scans the table."""
-    connection.ensure_connection()
-    raw = connection.connection
-    usual, raw.prepare_threshold = raw.prepare_threshold, None
-    try:
-        yield
-    finally:
-        raw.prepare_threshold = usual
-
-
-@_planned_afresh()
+@planned_afresh()
 def page(
     queryset: QuerySet[Row], order: Sequence[str], cursor: str | None = None, limit: int = PAGE_SIZE
 ) -> Page[Row]:
@@ -92,7 +79,7 @@ def _beyond(model: type[Model], order: Sequence[str], keys: Sequence[Any]) -> It
                 yield tied & Q((f"{name}__isnull", True))
 
 
-@_planned_afresh()
+@planned_afresh()
 def count_up_to(queryset: QuerySet[Any], cap: int = COUNT_CAP) -> int:
     """One more than the cap, where there are more."""
     return queryset.order_by().values("pk")[: cap + 1].count()

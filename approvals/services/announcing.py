@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from approvals import config, lanes
 from approvals.lanes import Kind
 from approvals.models import Approval, EventType, Message, Topic
-from approvals.services import outbox
+from approvals.services import notices, outbox
 from approvals.services.actors import SYSTEM, Actor
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ Wanted = Iterator[dict[str, Any]]  # The columns of each message.
 
 
 def announce(change: "Change", event: EventType, approval: Approval | None, actor: Actor) -> None:
+    if event == EventType.THREAD_FAILED:
+        notices.of_failure(change)
     wanted = [*_webhooks(event), *_slack(change, event, approval)]
     if (approval or event in TOPICS) and change.email_is_on:
         wanted += _email(change, event, approval, actor)

@@ -1,6 +1,7 @@
 """What the overview needs: `{% load charts %}`."""
 
 from typing import Any
+from urllib.parse import urlencode
 
 from django import template
 
@@ -21,16 +22,17 @@ def place(percentage: float) -> str:
 @register.inclusion_tag("history/bar.html")
 def outcome_bar(figures: Figures, largest: Figures) -> dict[str, Any]:
     parts = {outcome: figures.outcomes[outcome] for outcome in charts.OUTCOMES}
-    return _bar(parts, largest.volume, {outcome: outcome for outcome in parts})
+    return _bar(parts, largest.volume, {}, f"{figures.url}&outcome=")
 
 
 @register.inclusion_tag("history/bar.html")
 def age_bar(backlog: dict[str, Any], largest: dict[str, Any]) -> dict[str, Any]:
-    return _bar(
-        dict(zip(charts.AGES, backlog["ages"], strict=True)), largest["waiting"], charts.AGES
-    )
+    parts = {age: backlog[age] for age in charts.AGES}
+    url = f"/inbox/?{urlencode({'graph': backlog['graph']})}&age="
+    return _bar(parts, largest["waiting"], charts.AGES, url)
 
 
-def _bar(parts: dict[str, int], whole: int, names: dict[str, str]) -> dict[str, Any]:
-    label = ", ".join(f"{size:,} {names[kind].lower()}" for kind, size in parts.items() if size)
-    return {"bars": charts.across(parts, whole), "label": label}
+def _bar(parts: dict[str, int], whole: int, names: dict[str, str], url: str) -> dict[str, Any]:
+    """Each part links to `url` followed by its kind."""
+    labels = {kind: f"{names.get(kind, kind.capitalize())}: {n:,}" for kind, n in parts.items()}
+    return {"url": url, "bars": [(bar, labels[bar.kind]) for bar in charts.across(parts, whole)]}

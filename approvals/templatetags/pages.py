@@ -11,6 +11,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from approvals import durations, markup, summaries
+from approvals.forms import typed
 from approvals.models import Approval, User
 from approvals.models.approvals import STALE_AFTER
 from approvals.queries import health, stories
@@ -24,6 +25,7 @@ register.filter("value", markup.render)
 register.filter("text", markup.text)
 register.filter("spelled", markup.spelled)
 register.filter("label", markup.label)
+register.filter("typed", typed.texts)
 register.simple_tag(health.worker_is_alive)
 
 

@@ -1,6 +1,7 @@
 """Who may open a page, and what they see when it is refused."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import wraps
 from typing import Any
 
@@ -11,7 +12,9 @@ from django.utils.cache import patch_cache_control, patch_vary_headers
 from django_htmx.middleware import HtmxDetails
 
 from approvals.errors import Forbidden, Refusal
+from approvals.forms import typed
 from approvals.models import Role, User
+from approvals.queries.planning import planned_afresh
 from approvals.services.actors import Actor
 
 View = Callable[..., HttpResponseBase]
@@ -38,7 +41,8 @@ def requires(*roles: Role) -> Callable[[View], View]:
             try:
                 if roles and not any(map(request.user.has_role, roles)):
                     raise Forbidden(f"This needs the {' or '.join(roles)} role.")
-                response = view(request, *args, **kwargs)
+                with nullcontext() if request.method == "POST" else planned_afresh():
+                    response = view(request, *args, **kwargs)
             except Refusal as refusal:
                 heading = HEADINGS.get(refusal.status, "That did not work")
                 context = {"heading": heading, "detail": str(refusal)}
@@ -56,4 +60,7 @@ def _sign_in(request: Request) -> HttpResponse:
     # htmx would follow a redirect, and put the sign-in page in place of a half-typed note.
     if request.htmx:
         return HttpResponse(status=401)
-    return redirect_to_login(request.get_full_path())
+    sign_in = redirect_to_login(request.get_full_path())
+    if typed.texts(request):
+        return render(request, "signed_out.html", {"address": sign_in.url}, status=401)
+    return sign_in

@@ -36,7 +36,9 @@ class Listing:
     def __post_init__(self) -> None:
         self.filters = forms.filters(self.request.GET)
         self.graphs = config.current().graphs
+        self.graph_names = dict.fromkeys(filter(None, [*self.graphs, self.filters.graph]))
         self.sorts = list(inbox.SORTS)
+        self.age = inbox.AGES.get(self.filters.age)
 
     @cached_property
     def page(self) -> paging.Page[Approval]:
@@ -50,6 +52,9 @@ class Listing:
         counts = inbox.counts(self.request.user, self.filters)
         return [(view, count, self._query(view=view, cursor="")) for view, count in counts.items()]
 
+    def any_age(self) -> str:
+        return self._query(age="", cursor="")
+
     def turns(self) -> list[tuple[str, str]]:
         page = self.page
         cursors = {"Previous": page.previous_cursor, "Next": page.next_cursor}
@@ -57,8 +62,8 @@ class Listing:
             cursors = {"First": "", **cursors}
         return [(word, self._query(cursor=c)) for word, c in cursors.items() if c is not None]
 
-    def undelivered(self) -> list[Approval]:
-        return inbox.undelivered(self.request.user)
+    def setbacks(self) -> list[Approval]:
+        return inbox.setbacks(self.request.user)
 
     def offers_bulk_approve(self) -> bool:
         return any(graph.bulk_approve for graph in self.graphs.values())

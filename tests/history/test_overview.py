@@ -5,6 +5,7 @@ import pytest
 from django.utils import timezone
 
 from approvals import charts
+from approvals.queries import inbox
 from approvals.services import deadlines, threads
 from benchmarks.fill import fill
 from tests.history.conftest import at
@@ -44,7 +45,8 @@ def test_the_figures_are_those_of_the_decisions(lab, manager):
         ("reviewer", 9),
         ("system", 1),
     ]
-    assert [(row["graph"], row["ages"]) for row in overview.backlog] == [("main", [1, 1, 0, 0])]
+    (backlog,) = overview.backlog
+    assert [backlog[key] for key in ("graph", *inbox.AGES)] == ["main", 1, 1, 0, 0]
 
 
 @pytest.mark.parametrize("query", ["days=7", "days=91&graph=refunds"])

@@ -2,9 +2,11 @@ import json
 from decimal import Decimal
 
 import pytest
+from django.test import Client
 from langgraph.types import interrupt
 
 from approvals.services import threads
+from tests.pages.conftest import Page
 from tests.support.lab import REFUND_REPLIES, YES_OR_NO, ask, in_turn, side_by_side
 
 REFUND = {"action": "refund", "customer": "cust_9", "amount": Decimal("1420.00")}
@@ -175,6 +177,53 @@ def test_a_failed_decision_is_told_with_its_cause(lab, visit):
     approval = lab.decide(lab.start())
     assert "the bank is shut" in visit().get(approval).text
     assert "Your decision failed" in visit().get("/inbox/").text
+
+
+def test_a_later_nodes_failure_is_told_to_whoever_decided_last(lab, visit):
+    def confirm(state):
+        interrupt("Sure?")
+
+    def pay(state):
+        raise ValueError("the bank is shut")
+
+    lab.configure(in_turn(ask, confirm, pay))
+    thread_id = lab.start()
+    lab.decide(thread_id, by="reviewer-2")
+    last = lab.decide(thread_id)
+    assert last.delivery == "delivered"
+    told = visit().get("/inbox/").text
+    assert "The graph failed after your decision: Sure?" in told
+    assert "the bank is shut" in told
+    assert "failed" not in visit("reviewer-2").get("/inbox/").text
+    assert "failed" not in visit().post(f"{last.get_absolute_url()}dismiss/").text
+
+
+def test_a_form_sent_after_signing_out_gives_back_what_was_typed(visit, refund):
+    reviewer = visit()
+    seen = reviewer.get(refund)
+    reviewer.client.logout()
+    page = reviewer.press(
+        refund, "approve", {"note": "<b>Photo seen", "edit.amount": "7"}, seen=seen
+    )
+    assert (page.status, page.form["note"], page.form["edit.amount"]) == (401, "<b>Photo seen", "7")
+    assert f"/accounts/login/?next={refund.get_absolute_url()}" in page.html
+    assert "cust_9" not in page.html
+
+
+@pytest.mark.parametrize(("sender", "kept"), [("same-origin", {"note": "Hi"}), ("cross-site", {})])
+def test_an_expired_form_gives_back_our_own_pages_text_but_no_password(db, sender, kept):
+    sent = {"note": "Hi", "password": "secret"}
+    client = Client(enforce_csrf_checks=True, headers={"Sec-Fetch-Site": sender})
+    page = Page(client.post("/start/", sent))
+    assert (page.status, page.form) == (403, kept)
+
+
+def test_a_conflict_gives_its_time_in_the_readers_zone(lab, visit, refund):
+    reviewer = visit()
+    reviewer.client.cookies["reviewdash_zone"] = "Asia/Tokyo"
+    seen = reviewer.get(refund)
+    lab.decide(refund, "reject", by="reviewer-2")
+    assert "UTC" not in reviewer.press(refund, "approve", seen=seen).text
 
 
 @pytest.mark.parametrize(("zone", "named"), [("Asia/Tokyo", " JST<"), ("../etc", " UTC<")])

@@ -1,9 +1,11 @@
 import re
+from datetime import timedelta
 from html import unescape
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils.timezone import now
 
 from approvals.models import Approval
 from approvals.queries import paging
@@ -63,8 +65,20 @@ def test_views_sorts_and_search_are_read_from_the_address(lab, visit, asked):
         assert reviewer.get(f"/inbox/?{query}").status == 422
 
 
+def test_each_age_of_the_overviews_backlog_links_to_its_own_rows(visit, asked):
+    for approval, hours in zip(asked, (200, 30, 25, 0), strict=True):
+        Approval.objects.filter(id=approval.id).update(created_at=now() - timedelta(hours=hours))
+    manager = visit("manager")
+    links = re.findall(r'href="([^"]+age=\w+)" aria-label="(.*?)"', manager.get("/overview/").html)
+    assert {label: manager.get(unescape(url)).rows for url, label in links} == {
+        "Under an hour: 1": ["dog"],
+        "A day to a week: 2": ["bee", "cat"],
+        "Over a week: 1": ["ant"],
+    }
+
+
 def test_the_next_page_keeps_the_sort(visit, asked, monkeypatch):
-    monkeypatch.setattr(paging.page, "__defaults__", (None, 3))
+    monkeypatch.setattr(paging.page.__wrapped__, "__defaults__", (None, 3))
     first = visit().get("/inbox/?sort=amount")
     address = re.search(r'href="([^"]+)">Next', first.html)[1]
     assert first.rows + visit().get(unescape(address)).rows == ["bee", "ant", "dog", "cat"]
@@ -82,6 +96,18 @@ def test_the_list_costs_no_query_a_row_and_reads_no_payload(lab, visit, asked):
     reviewer.press(lab.approval(lab.start()), "claim")
     assert len(queries()) == len(before)
     assert not [sql for sql in before if re.search(r'\."(fields|payload|state)"', sql)]
+
+
+def test_no_list_of_approvals_is_prepared(visit, asked):
+    def prepared():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT statement FROM pg_prepared_statements")
+            return {sql for (sql,) in cursor if '"approvals_approval"' in sql}
+
+    manager, before = visit("manager"), prepared()
+    for page in ["/inbox/", "/overview/", f"/thread/?id={asked[0].thread_id}"] * 4:
+        assert manager.get(page).status == 200
+    assert prepared() <= before
 
 
 def test_a_claim_names_its_holder_and_stops_no_vote(visit, asked):

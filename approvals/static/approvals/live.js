@@ -4,7 +4,7 @@
 // data-quick awaits the result of a click, and gets "poll" events at a slowing pace as well.
 
 const PULSE = 3000;
-const QUICK = { first: 120, slower: 1.4, last: 4000 };
+const QUICK = { first: 25, slower: 1.6, last: 4000 };
 const UNITS = { d: 86400, h: 3600, m: 60 };
 
 const banner = (id) => document.getElementById(id);
