@@ -52,6 +52,7 @@ class Snapshot:
     requested_by: str = ""
     cause: Cause = Cause.ANSWERED
     past_error: str = ""  # What the checkpoint says that a node once raised.
+    lost_fields: Sequence[str] = ()  # From earlier turns, and no longer in the graph's state.
     error: str = ""  # What has gone wrong just now.
 
     # Only after a step of our own.

@@ -40,6 +40,7 @@ TAGS: dict[type, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 READERS = {tag: read for tag, _, read in TAGS.values()}
 SCALARS = {type(None), bool, int, float, str, *TAGS}
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 UNPRINTABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -56,7 +57,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         return [plain(item, depth + 1) for item in value]
     if isinstance(value, set | frozenset):
         return sorted((plain(item, depth + 1) for item in value), key=repr)
-    return str(value)
+    # An address would differ each time that the object is decoded, and so would the question.
+    return ADDRESS.sub(">", str(value))
 
 
 def members_of(value: Any) -> Mapping[Any, Any] | None:

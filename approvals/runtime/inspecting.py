@@ -1,6 +1,5 @@
-"""Reads from a thread's checkpoints what it waits for, and whether an answer could get there."""
+"""Reads from a thread's checkpoints what it waits for, and which task asks."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -8,31 +7,14 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.serde.types import RESUME
-from langgraph.prebuilt import ToolNode
-from langgraph.types import Interrupt, PregelTask, StateSnapshot
+from langgraph.types import Interrupt, PregelTask
 
-from approvals import values
 from approvals.dialects import Pause
+from approvals.runtime import deploys, hazards
 from approvals.runtime.checkpointer import Saver
+from approvals.runtime.levels import BY_EDGE, Level, entered
 from approvals.runtime.loading import Graph
 from approvals.snapshots import Snapshot, Standing
-
-NO_TASK = "00000000-0000-0000-0000-000000000000"
-BY_EDGE = "__pregel_pull"  # A task that an edge started, as opposed to a Send.
-
-BARE_ANSWER = (
-    "Another program resumed this thread without an interrupt id. LangGraph keeps that answer, "
-    "and could give it to this question in place of yours."
-)
-UNROUTABLE = (
-    "The question comes from a subgraph without checkpoints (checkpointer=False). It gets a new "
-    "id on every run, so no answer can reach it."
-)
-SHARED_TOOL_NODE = (
-    "A plain ToolNode is running several calls, and would give the answer to whichever asks "
-    "first. Use create_agent with its middleware, or one Send for each call."
-)
-BEHIND_BREAKPOINT = "Any answer would also continue the breakpoint beside it. Decide that first."
 
 QUESTIONS_ASKED = """
     SELECT checkpoint_ns, task_id, task_path, type, blob, EXISTS (
@@ -64,35 +46,11 @@ class Asker:
         return task_id == self.task_id or task_id in self.namespace
 
 
-@dataclass(frozen=True)
-class Level:
-    """The root graph or a subgraph in it, with its state."""
-
-    graph: Graph
-    state: StateSnapshot
-    path: tuple[str, ...] = ()
-
-    @property
-    def checkpoint_id(self) -> str:
-        return str(self.state.config["configurable"]["checkpoint_id"])
-
-    def and_below(self) -> Iterator["Level"]:
-        yield self
-        for task in self.state.tasks:
-            if (
-                task.result is None
-                and isinstance(task.state, StateSnapshot)
-                and task.state.created_at
-            ):
-                subgraph: Any = dict(self.graph.get_subgraphs())[task.name]
-                yield from Level(subgraph, task.state, (*self.path, task.name)).and_below()
-
-
 class Inspection:
     def __init__(self, graph: Graph, saver: Saver, config: RunnableConfig) -> None:
         self.saver, self.config = saver, config
         self.thread_id = config["configurable"]["thread_id"]
-        self.root = Level(graph, graph.get_state(config, subgraphs=True))
+        self.root = Level(graph, graph.get_state(config, subgraphs=True), saver)
         self.levels = list(self.root.and_below())
         self.askers: dict[str, Asker] = {}
 
@@ -107,7 +65,7 @@ class Inspection:
             saved_at=datetime.fromisoformat(state.created_at),
             requested_by=str((state.metadata or {}).get("requested_by") or "").strip(),
         )
-        if mismatch := next(filter(None, map(self._mismatch, self.levels)), ""):
+        if mismatch := next(filter(None, map(deploys.mismatch, self.levels)), ""):
             return replace(seen, standing=Standing.UNREADABLE, error=mismatch)
         if not state.tasks:
             return seen
@@ -125,6 +83,7 @@ class Inspection:
             pauses=pauses,
             next=list(dict.fromkeys(self._unfinished())),
             past_error=next(errors, ""),
+            lost_fields=deploys.lost_fields(self.root),
         )
 
     def _tasks(self) -> list[PregelTask]:
@@ -138,34 +97,12 @@ class Inspection:
 
     def _waits(self, task: PregelTask) -> bool:
         """Several tasks may run one node, of which only some have got to their question."""
-        stopped = (
-            level.state.config["configurable"]["checkpoint_ns"] for level in self.breakpoints
-        )
-        return bool(task.interrupts) or any(task.id in namespace for namespace in stopped)
+        return bool(task.interrupts) or any(task.id in one.namespace for one in self.breakpoints)
 
     @property
     def router_failed(self) -> bool:
         """Going on from here would end the run and skip the route."""
         return any(task.error and task.result is not None for task in self._tasks())
-
-    def _writes(self, level: Level) -> list[tuple[str, str, Any]]:
-        return self.saver.loaded[level.checkpoint_id].pending_writes or []
-
-    def _mismatch(self, level: Level) -> str:
-        """After a deploy that renames a node or a field, LangGraph would just carry on."""
-        stored = self.saver.loaded[level.checkpoint_id].checkpoint["channel_values"]
-        unknown = [name for name in stored if name not in level.graph.channels]
-        where = f"the subgraph {' / '.join(level.path)}" if level.path else "the graph"
-        nodes = [name.rpartition(":")[2] for name in unknown if name.startswith("branch:to:")]
-        sent_to = (send.node for send in stored.get("__pregel_tasks", ()))
-        nodes += [node for node in sent_to if node not in level.graph.nodes]
-        if nodes or (self._writes(level) and not level.state.tasks):
-            node = f"the node {nodes[0]}" if nodes else "a node"
-            return f"The thread waits at {node}, which {where} no longer has. Was it renamed?"
-        fields = [name for name in unknown if ":" not in name]
-        if fields and level.state.tasks:
-            return f"The thread's state has the field {fields[0]}, which {where} no longer has."
-        return ""
 
     def _pauses(self) -> list[Pause]:
         questions: dict[str, Pause] = {}
@@ -175,7 +112,7 @@ class Inspection:
                     questions[pause.id] = pause
         if not self.breakpoints:
             return list(questions.values())
-        blocked = [replace(pause, hazard=BEHIND_BREAKPOINT) for pause in questions.values()]
+        blocked = [replace(pause, hazard=hazards.BEHIND_BREAKPOINT) for pause in questions.values()]
         return [self._breakpoint(), *blocked]
 
     def _question(self, task: PregelTask, interrupt: Interrupt) -> Pause | None:
@@ -192,13 +129,13 @@ class Inspection:
             payload=interrupt.value,
             path=path,
             schema=schema if isinstance(schema, dict) else None,
-            messages=next(filter(None, map(_messages, reversed(around))), []),
-            hazard=self._hazard(asker),
+            messages=next((level.messages for level in reversed(around) if level.messages), []),
+            hazard=hazards.of_answering(asker.task_id if asker else None, self.levels),
         )
 
     def _asker(self, task: PregelTask, interrupt: Interrupt) -> Asker | None:
         """An id is a hash of the asking task's namespace and of how many answers that task has."""
-        answered = sum(len(w[2]) for w in self._writes(self.root) if w[:2] == (task.id, RESUME))
+        answered = sum(len(w[2]) for w in self.root.writes if w[:2] == (task.id, RESUME))
         own = f"{task.name}:{task.id}" + (f"|{answered}" if answered else "")
         if Interrupt.from_ns(None, own).id == interrupt.id:
             return Asker("", task.id, task.name)
@@ -219,17 +156,6 @@ class Inspection:
                 found.setdefault(interrupt.id, []).append(asker)
         return found
 
-    def _hazard(self, asker: Asker | None) -> str:
-        if any(write[:2] == (NO_TASK, RESUME) for write in self._writes(self.root)):
-            return BARE_ANSWER
-        if asker is None:
-            return UNROUTABLE
-        for level in self.levels:
-            for task in level.state.tasks:
-                if task.id == asker.task_id and _runs_several_tools(level, task):
-                    return SHARED_TOOL_NODE
-        return ""
-
     @cached_property
     def breakpoints(self) -> list[Level]:
         return [level for level in self.levels if self._is_at_breakpoint(level)]
@@ -239,10 +165,7 @@ class Inspection:
         before, after = graph.interrupt_before_nodes, graph.interrupt_after_nodes
         if not (before or after) or not state.tasks:
             return False
-        entered = any(
-            isinstance(t.state, StateSnapshot) and t.state.created_at for t in state.tasks
-        )
-        if entered or any(task_id != NO_TASK for task_id, _, _ in self._writes(level)):
+        if level.task_writes or any(map(entered, state.tasks)):
             return False
         if _names_any(before, state.tasks):
             return True
@@ -264,15 +187,3 @@ class Inspection:
 
 def _names_any(nodes: Any, tasks: tuple[PregelTask, ...]) -> bool:
     return any(task.name != "__start__" and (nodes == "*" or task.name in nodes) for task in tasks)
-
-
-def _messages(level: Level) -> list[Any]:
-    messages = (values.members_of(level.state.values) or {}).get("messages")
-    return messages if isinstance(messages, list) else []
-
-
-def _runs_several_tools(level: Level, task: PregelTask) -> bool:
-    if task.path[0] != BY_EDGE or not isinstance(level.graph.nodes[task.name].bound, ToolNode):
-        return False
-    calls = (getattr(message, "tool_calls", None) for message in reversed(_messages(level)))
-    return len(next(filter(None, calls), [])) != 1

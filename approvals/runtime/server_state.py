@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from approvals import values
 from approvals.dialects import Pause
-from approvals.runtime.inspecting import BEHIND_BREAKPOINT
+from approvals.runtime.hazards import BEHIND_BREAKPOINT
 from approvals.runtime.server_api import Run, ServerThread, State, Task
 from approvals.snapshots import Cause, Snapshot, Standing
 

@@ -58,6 +58,12 @@ class Visit:
         return self.moved and at_rest and not undelivered
 
     @property
+    def field_lost_while_waiting(self) -> str:
+        """One that the graph still had when the thread came to rest here."""
+        lost = () if self.moved else self.seen.lost_fields
+        return next((name for name in lost if name in (self.change.thread.state or ())), "")
+
+    @property
     def nodes(self) -> str:
         return " and ".join(self.seen.next or self.asked_at) or "its last step"
 
@@ -69,6 +75,8 @@ def find(visit: Visit) -> str:
         return seen.error
     if seen.after_step:
         return _after_our_step(visit)
+    if field := visit.field_lost_while_waiting:
+        return f"The thread's state has the field {field}, which the graph no longer has."
     if thread.order in (Order.RETRY, Order.ASK_AGAIN) and not visit.died:  # An admin has judged.
         return "There is no checkpoint to go on from." if seen.standing is Standing.GONE else ""
     if seen.past_error and visit.moved:
