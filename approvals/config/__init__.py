@@ -24,6 +24,7 @@ class Config(Section):
     webhooks: list[Webhook] = []
     sign_in: SignIn = SignIn()
     triggers: bool = True
+    env_file: str = ""
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 

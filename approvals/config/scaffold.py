@@ -3,12 +3,14 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from approvals.errors import ConfigError
 
 HEADER = "# Which graphs reviewdash resumes, and with what. `reviewdash check` tests this file.\n"
+ENV_FILE = "\n# Variables that the graphs need. Those that are already set win.\nenv_file = {}\n"
 GRAPH = """
 [graphs.{key}]
 path = {path}
@@ -41,16 +43,29 @@ class Entry(BaseModel):
 
 class LangGraphJson(BaseModel):
     graphs: dict[str, str | Entry] = {}
+    env: Any = None  # A file's name, or the variables themselves.
+
+    @property
+    def python_graphs(self) -> dict[str, str]:
+        """Those in JavaScript run elsewhere, and need a `url` or a `callback`."""
+        sources = {n: one if isinstance(one, str) else one.path for n, one in self.graphs.items()}
+        return {
+            name: source.removeprefix("./")
+            for name, source in sources.items()
+            if not re.search(r"\.[cm]?[jt]s(:|$)", source)
+        }
 
 
 def write(path: Path) -> list[str]:
     """Return the names of the graphs that were found."""
-    graphs = _declared(path.with_name("langgraph.json"))
+    declared = _declared(path.with_name("langgraph.json"))
+    graphs = declared.python_graphs
+    env_file = ENV_FILE.format(_quoted(declared.env)) if isinstance(declared.env, str) else ""
     tables = [_table(name, source, only=len(graphs) == 1) for name, source in graphs.items()]
     example = re.sub(r"(?m)^(?=[^#\n])", "# ", _table("my_graph", "agent.py:graph", only=True))
     try:
         with path.open("x", encoding="utf-8") as file:
-            file.write(HEADER + ("".join(tables) or example))
+            file.write(HEADER + env_file + ("".join(tables) or example))
     except FileExistsError:
         raise ConfigError(f"{path.name} already exists, and was left as it is.") from None
     except OSError as error:
@@ -58,22 +73,15 @@ def write(path: Path) -> list[str]:
     return list(graphs)
 
 
-def _declared(path: Path) -> dict[str, str]:
-    """The Python graphs. Those in JavaScript run elsewhere, and need a `url` or a `callback`."""
+def _declared(path: Path) -> LangGraphJson:
     if not path.exists():
-        return {}
+        return LangGraphJson()
     try:
-        graphs = LangGraphJson.model_validate(json.loads(path.read_bytes())).graphs
+        return LangGraphJson.model_validate(json.loads(path.read_bytes()))
     except ValidationError:
         raise ConfigError(f'In {path.name}, "graphs" must map each name to a path.') from None
     except ValueError as error:
         raise ConfigError(f"{path.name} is not valid JSON: {error}.") from None
-    sources = {name: one if isinstance(one, str) else one.path for name, one in graphs.items()}
-    return {
-        name: source.removeprefix("./")
-        for name, source in sources.items()
-        if not re.search(r"\.[cm]?[jt]s(:|$)", source)
-    }
 
 
 def _table(name: str, source: str, *, only: bool) -> str:

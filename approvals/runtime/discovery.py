@@ -14,6 +14,7 @@ from approvals.runtime.checkpointer import POSITION
 from approvals.runtime.local import LocalRuntime
 from approvals.services import sightings
 from approvals.services.sightings import Sighting
+from approvals.snapshots import Cause
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,8 @@ _TAG = """CASE WHEN t.graph IS NULL OR t.graph = '' THEN (
         WHERE thread_id = c.thread_id AND checkpoint_ns = '' AND metadata ? '{0}'
         ORDER BY checkpoint_id DESC LIMIT 1) END"""
 SURVEY = f"""
-    SELECT wanted.id, t.graph, t.status, t.position IS DISTINCT FROM coalesce({POSITION}, ''),
+    SELECT wanted.id, t.graph, t.status, t.error = '{Cause.DELETED.value}',
+        t.position IS DISTINCT FROM coalesce({POSITION}, ''),
         c.checkpoint_id, {_TAG.format("graph_id")}, {_TAG.format("requested_by")},
         EXISTS (
             SELECT FROM checkpoint_writes w
@@ -55,6 +57,7 @@ class Survey(NamedTuple):
     thread_id: str
     graph: str | None
     status: str | None
+    deleted: bool | None
     moved: bool
     checkpoint_id: str | None
     graph_id: str | None
@@ -79,12 +82,12 @@ def sift(
     local = {name for name, graph in config.current().graphs.items() if graph.path}
     again, forgotten = [], []
     new: dict[str, list[Survey]] = defaultdict(list)
-    for found in map(Survey._make, rows.query(SURVEY, list(thread_ids))):
+    for found in _survey(thread_ids):
         graph = found.graph or config.current().claim(found.thread_id, found.graph_id)
         waits = found.asks or (found.has_next and _has_breakpoints(runtimes.get(graph)))
-        if found.status == ThreadStatus.CLOSED:
-            continue
-        if found.graph:
+        if found.deleted and waits and graph in local:
+            sightings.begin_anew(found.thread_id)
+        elif found.graph:
             if graph in local and (found.moved or touched) and (waits or found.status in OPEN):
                 again.append(found.thread_id)
         elif found.status and (graph or not waits):
@@ -98,6 +101,12 @@ def sift(
     for graph, group in new.items():
         _adopt(graph, group, runtimes.get(graph))
     return sum(map(len, new.values()))
+
+
+def _survey(thread_ids: Collection[str]) -> list[Survey]:
+    """A closed thread stays closed, but the id of a deleted one is free again."""
+    surveyed = map(Survey._make, rows.query(SURVEY, list(thread_ids)))
+    return [found for found in surveyed if found.status != ThreadStatus.CLOSED or found.deleted]
 
 
 def _adopt(graph: str, group: list[Survey], runtime: Runtime | None) -> None:

@@ -1,5 +1,6 @@
 """Imports what the config points to: a graph, and what it needs that checkpoints do not keep."""
 
+import ast
 import asyncio
 import importlib
 import importlib.util
@@ -15,6 +16,7 @@ from typing import Any
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
+from approvals import config
 from approvals.runtime import loop, mends
 
 Graph = Pregel[Any, Any, Any, Any]
@@ -43,6 +45,8 @@ def _import_file(folder: Path, source: str) -> ModuleType:
     root = file.parent
     while (root / "__init__.py").exists():
         root = root.parent
+    if _is_in_a_bare_package(file, root, folder):
+        root = folder
     _add_to_path(root)
     for base in (root, folder):
         if file.is_relative_to(base):
@@ -50,6 +54,18 @@ def _import_file(folder: Path, source: str) -> ModuleType:
             if _origin(name) == file:
                 return importlib.import_module(name)
     return _import_under_a_free_name(file)
+
+
+def _is_in_a_bare_package(file: Path, root: Path, folder: Path) -> bool:
+    """A folder with no __init__.py is still a package where the file's imports treat it as one."""
+    if root == folder or not root.is_relative_to(folder):
+        return False
+    top, depth = root.relative_to(folder).parts[0], len(file.relative_to(root).parents)
+    return any(
+        node.level >= depth or (not node.level and str(node.module).partition(".")[0] == top)
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.ImportFrom)
+    )
 
 
 def _origin(name: str) -> Path | None:
@@ -86,7 +102,11 @@ async def provide(source: Any, offered: Mapping[str, Any]) -> Any:
 
 
 def parameters(source: Any) -> list[str]:
-    return list(inspect.signature(source).parameters) if _is_factory(source) else []
+    return list(_signature(source))
+
+
+def _signature(source: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(source).parameters if _is_factory(source) else {}
 
 
 def _is_factory(source: Any) -> bool:
@@ -99,7 +119,7 @@ def build(reference: str, folder: Path) -> Any:
 
 
 async def _build(source: Any) -> Any:
-    made = await provide(source, {"config": {"configurable": {}}})
+    made = await provide(source, _stand_ins(source))
     if _is_factory(source) and isinstance(made, AbstractAsyncContextManager):
         return await _opened.enter_async_context(made)
     if _is_factory(source) and isinstance(made, AbstractContextManager):
@@ -107,8 +127,29 @@ async def _build(source: Any) -> Any:
     return made
 
 
+def _stand_ins(source: Any) -> dict[str, Any]:
+    """A factory gets an empty config, and no checkpointer, since each run brings its own."""
+    offered: dict[str, Any] = {}
+    for name, parameter in _signature(source).items():
+        if name == "config" or "RunnableConfig" in str(parameter.annotation):
+            offered[name] = {"configurable": {}}
+        elif name.endswith(("checkpointer", "saver")) and parameter.default is parameter.empty:
+            offered[name] = None
+    return offered
+
+
+def _read_env_file() -> None:
+    """What is already set wins. A missing file is no fault, since deployments seldom have it."""
+    settings = config.current()
+    if settings.env_file:
+        from dotenv import load_dotenv
+
+        load_dotenv(settings.folder / settings.env_file, encoding="utf-8-sig")
+
+
 def build_graph(reference: str, folder: Path) -> Graph:
     mends.apply()
+    _read_env_file()
     graph = build(reference, folder)
     if isinstance(graph, StateGraph):
         graph = graph.compile()

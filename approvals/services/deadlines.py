@@ -1,6 +1,7 @@
 """What happens when a deadline passes, and how an admin moves or escalates one."""
 
 import logging
+from collections.abc import Callable
 from datetime import timedelta
 from uuid import UUID
 
@@ -19,6 +20,7 @@ from approvals.services.change import Change
 logger = logging.getLogger(__name__)
 
 BATCH = 200
+NOT_HANDLED = "Acting on the deadline failed, so it is left to an admin. See the worker's log."
 
 
 def enforce() -> int:
@@ -42,35 +44,40 @@ def _expire_next(passed: QuerySet[Approval]) -> bool:
     unlocked = passed.select_related("thread").select_for_update(
         of=["thread"], no_key=True, skip_locked=True
     )
-    approval = None
-    try:
-        with transaction.atomic():
-            if approval := unlocked.only("thread__id").order_by("deadline").first():
-                _expire(approval.id)
-    except (OperationalError, InterfaceError):
-        raise
-    except Exception:
-        if approval is None:
-            raise
-        logger.exception("The deadline of approval %s is left to an admin.", approval.id)
-        passed.filter(id=approval.id).update(overdue=True)
+    with transaction.atomic():
+        approval = unlocked.only("thread__id").order_by("deadline").first()
+        if approval and not (_tried(_expire, approval.id) or _tried(_give_up, approval.id)):
+            passed.filter(id=approval.id).update(overdue=True)  # Even its log is broken.
     return approval is not None
 
 
-def _expire(approval_id: UUID) -> None:
-    with changes.of_approval(approval_id) as (change, approval):
-        deadline = approval.deadline
-        if not approval.is_pending or approval.overdue or not deadline or deadline > change.now:
-            return
-        change.set(approval, overdue=True)
-        graph = config.current().graphs.get(approval.graph)
-        if graph and graph.on_deadline == "reject" and _reject(change, approval, graph):
-            return
-        change.record(EventType.APPROVAL_OVERDUE, approval)
-        if graph and graph.on_deadline == "escalate":
-            _escalate(
-                change, approval, graph.escalate_to, actor=SYSTEM, reason="The deadline passed."
-            )
+def _tried(handle: Callable[[Change, Approval], None], approval_id: UUID) -> bool:
+    """False where it raised, and so changed nothing."""
+    try:
+        with changes.of_approval(approval_id) as (change, approval):
+            deadline = approval.deadline
+            if approval.is_pending and not approval.overdue and deadline and deadline <= change.now:
+                change.set(approval, overdue=True)
+                handle(change, approval)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("The deadline of approval %s is left to an admin.", approval_id)
+        return False
+    return True
+
+
+def _expire(change: Change, approval: Approval) -> None:
+    graph = config.current().graphs.get(approval.graph)
+    if graph and graph.on_deadline == "reject" and _reject(change, approval, graph):
+        return
+    change.record(EventType.APPROVAL_OVERDUE, approval)
+    if graph and graph.on_deadline == "escalate":
+        _escalate(change, approval, graph.escalate_to, actor=SYSTEM, reason="The deadline passed.")
+
+
+def _give_up(change: Change, approval: Approval) -> None:
+    change.record(EventType.APPROVAL_OVERDUE, approval, reason=NOT_HANDLED)
 
 
 def _reject(change: Change, approval: Approval, graph: config.GraphConfig) -> bool:

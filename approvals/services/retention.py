@@ -26,6 +26,22 @@ LATEST = """
         SELECT * FROM checkpoints WHERE thread_id = wanted.id AND checkpoint_ns = ''
         ORDER BY checkpoint_id DESC LIMIT 1) c"""
 
+# One statement, so that it sees the tables at one instant. A turn that has saved anything by then
+# keeps its thread whole, and what a turn saves later is never deleted.
+DELETE_UNMOVED = """
+    WITH unmoved AS (
+        SELECT id FROM unnest(%s::text[], %s::text[]) AS seen(id, checkpoint_id)
+        WHERE checkpoint_id = (
+            SELECT max(checkpoint_id) FROM checkpoints
+            WHERE thread_id = seen.id AND checkpoint_ns = '')),
+    {}
+    SELECT id FROM unmoved""".format(
+    ", ".join(
+        f"no_{table} AS (DELETE FROM {table} WHERE thread_id = ANY(ARRAY(TABLE unmoved)))"
+        for table in CHECKPOINT_TABLES
+    )
+)
+
 
 def prune(
     before: datetime, *, actor: Actor, named: Collection[str] = (), rehearse: bool = False
@@ -35,9 +51,8 @@ def prune(
     for batch in _batches(_candidates(before, named)):
         with transaction.atomic():
             locked = batch if rehearse else batch.select_for_update(no_key=True, skip_locked=True)
-            threads = _at_rest(list(locked), before, named)
-            if not rehearse:
-                _prune(threads, actor)
+            at_rest = _at_rest(list(locked), before, named)
+            threads = list(at_rest) if rehearse else _prune(at_rest, actor)
         yield threads
 
 
@@ -70,21 +85,24 @@ def _batches(candidates: QuerySet[Thread]) -> Iterator[QuerySet[Thread]]:
             rest = ended.filter(changed_at__gte=at).exclude(changed_at=at, id__lte=last)
 
 
-def _at_rest(threads: list[Thread], before: datetime, named: Collection[str]) -> list[Thread]:
-    by_id, found = {thread.id: thread for thread in threads}, []
+def _at_rest(threads: list[Thread], before: datetime, named: Collection[str]) -> dict[Thread, str]:
+    """Each with the id of its last checkpoint."""
+    by_id, found = {thread.id: thread for thread in threads}, {}
     for thread_id, checkpoint_id, saved_at, asks in rows.query(LATEST, list(by_id)):
         thread = by_id[thread_id]
         as_we_left_it = thread.position.partition(":")[0] == checkpoint_id
         if as_we_left_it or (thread.graph in named and saved_at < before and not asks):
-            found.append(thread)
+            found[thread] = checkpoint_id
     return found
 
 
-def _prune(threads: list[Thread], actor: Actor) -> None:
-    delete_checkpoints([thread.id for thread in threads])
+def _prune(at_rest: dict[Thread, str], actor: Actor) -> list[Thread]:
+    deleted = rows.query(DELETE_UNMOVED, [one.id for one in at_rest], list(at_rest.values()))
+    threads = [thread for thread in at_rest if (thread.id,) in deleted]
     batch = rows.Batch()
     for thread in threads:
         change = Change(thread, batch)
         change.set(thread, pruned_at=change.now, position="")
         change.record(EventType.THREAD_PRUNED, actor=actor)
     batch.flush()
+    return threads

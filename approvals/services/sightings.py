@@ -9,9 +9,10 @@ from django.utils import timezone
 
 from approvals import config, rows, values
 from approvals.models import EventType, Graph, Thread, ThreadStatus, User
+from approvals.services import change as changes
 from approvals.services import outbox, progress
 from approvals.services.change import Change
-from approvals.snapshots import Snapshot, Standing
+from approvals.snapshots import Cause, Snapshot, Standing
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,17 @@ def _look_again(threads: QuerySet[Thread]) -> None:
     # Locked in one order, so that two of these cannot deadlock. The sweep queues the jobs.
     locked = threads.order_by("id").select_for_update(no_key=True).values("id")
     Thread.objects.filter(id__in=locked).update(due_at=timezone.now())
+
+
+def begin_anew(thread_id: str) -> None:
+    """Another program deleted the thread, and has now paused a new one under the same id."""
+    with changes.of_thread(thread_id) as change:
+        thread = change.thread
+        if (thread.status, thread.error) == (ThreadStatus.CLOSED, Cause.DELETED.value):
+            change.set(thread, started_here=False, requested_by="", requester_id=None, attempts=0)
+            change.record(EventType.THREAD_DISCOVERED)
+            change.move(ThreadStatus.RUNNING)
+            change.wake()
 
 
 def forget_unclaimed(thread_ids: Collection[str]) -> None:

@@ -119,6 +119,7 @@ def test_an_approval_that_cannot_be_handled_blocks_no_other(lab, monkeypatch, ca
     assert not lab.pending(sound)
     assert (lab.approval(broken).vote_count, stale()) == (0, [broken])
     assert "left to an admin" in caplog.text
+    assert lab.events(broken)[-2:] == ["approval.created", "approval.overdue"]
 
 
 def test_a_locked_thread_blocks_no_other_and_is_rejected_later(lab):

@@ -114,3 +114,20 @@ def test_a_thread_that_is_being_changed_is_passed_over(lab):
 def test_a_duration_without_a_unit_is_refused(lab):
     with pytest.raises(Invalid, match="not a duration"):
         prune("--yes", older_than="30")
+
+
+def test_a_turn_that_begins_during_the_prune_keeps_its_history(lab, monkeypatch):
+    lab.configure()
+    taken_up, left = finished(lab), finished(lab)
+    at_rest = retention._at_rest
+
+    def then_a_new_turn(*arguments):
+        found = at_rest(*arguments)
+        if found:
+            lab.elsewhere({"value": "again?"}, taken_up)
+        return found
+
+    monkeypatch.setattr(retention, "_at_rest", then_a_new_turn)
+    assert "1 thread." in prune("--yes", older_than="0s")
+    assert (with_checkpoints(), lab.log(taken_up)) == ({taken_up}, ["yes"])
+    assert (lab.thread(taken_up).pruned_at, lab.events(left)[-1]) == (None, "thread.pruned")

@@ -11,6 +11,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from langchain_core.messages import HumanMessage
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
@@ -203,3 +204,32 @@ def test_a_batch_that_cannot_be_taken_in_is_read_thread_by_thread(lab, monkeypat
     lab.configure()
     monkeypatch.setattr(lab.runtimes["main"], "look_at_many", lambda latest: 1 / 0)
     assert lab.ask_about("still found?").fields == "still found?"
+
+
+def test_the_id_of_a_deleted_thread_may_be_used_again(lab):
+    lab.configure()
+    thread_id = lab.start("old?")
+    lab.decide(thread_id, work=False)
+    lab.saver.delete_thread(thread_id)
+    lab.discover()
+    assert lab.thread(thread_id).status == "closed"
+
+    lab.elsewhere({"value": "new?"}, thread_id, metadata={"requested_by": "reviewer"})
+    lab.discover()
+    assert (lab.approval(thread_id).fields, lab.log(thread_id)) == ("new?", [])
+    with pytest.raises(Forbidden):
+        lab.decide(thread_id)
+    lab.decide(thread_id, "reject", by="reviewer-2")
+    assert (lab.thread(thread_id).status, lab.log(thread_id)) == ("finished", ["no"])
+
+
+class Client:
+    pass
+
+
+def test_a_pickled_object_in_a_payload_is_the_same_question_at_each_look(lab):
+    lab.saver.serde = JsonPlusSerializer(pickle_fallback=True)
+    lab.configure(in_turn(ask, checkpointer=lab.saver))
+    approval = lab.decide(lab.ask_about({"client": Client()}))
+    assert approval.fields == {"client": f"<{__name__}.Client object>"}
+    assert approval.delivery == "delivered"

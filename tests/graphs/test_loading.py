@@ -1,14 +1,22 @@
 """Users' graphs are loaded as they stand, with what their checkpoints do not keep."""
 
+import os
 import sys
 from textwrap import dedent
+from unittest.mock import patch
 
+import psycopg
 import pytest
 from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.config import get_store
+from langgraph.store.postgres import PostgresStore
+from psycopg.rows import dict_row
 
 from approvals import runtime
+from approvals.config import scaffold
 from approvals.models import Graph
 from approvals.runtime import loading
+from reviewdash.db import connect_kwargs
 from tests.support.lab import YES_OR_NO, ask, in_turn
 
 PRELUDE = """
@@ -51,6 +59,8 @@ def approve_a_run(lab):
         "graph = StateGraph(State).add_node(ask).add_edge(START, 'ask')",
         "def graph(): return in_turn(ask)",
         "def graph(config): return in_turn(ask)",
+        "def graph(_: 'RunnableConfig'): return in_turn(ask)",
+        "def graph(checkpointer): return in_turn(ask, checkpointer=checkpointer)",
         "async def graph(): return in_turn(ask)",
         "@contextlib.contextmanager\ndef graph(): yield in_turn(ask)",
         "@contextlib.asynccontextmanager\nasync def graph(config): yield in_turn(ask)",
@@ -70,6 +80,8 @@ def test_a_graph_a_builder_or_a_factory_will_do(lab, deploy, code):
         ("src/shop/flow.py:graph", "src/shop", "from shop.sibling import graph"),
         ("shop.flow:graph", "shop", "from shop.sibling import graph"),
         ("bots/flow.py:graph", "bots", "from bots.sibling import graph"),
+        ("bots/flow.py:graph", "bots", "from .sibling import graph"),
+        ("src/shop/flow.py:graph", "src/shop", "from src.shop.sibling import graph"),
     ],
 )
 def test_a_graph_finds_its_siblings(lab, deploy, path, folder, line):
@@ -78,6 +90,42 @@ def test_a_graph_finds_its_siblings(lab, deploy, path, folder, line):
         files[f"{folder}/__init__.py"] = ""
     deploy("", path, files=files)
     assert approve_a_run(lab) == ["yes"]
+
+
+def test_a_file_in_a_package_without_init_has_the_name_that_its_program_uses(lab, deploy):
+    code = PRELUDE + "from bots.sibling import word\ndef node(state): return {'log': [__name__]}\n"
+    files = {"bots/flow.py": code + "graph = in_turn(ask, node)", "bots/sibling.py": "word = 1"}
+    deploy("", "bots/flow.py:graph", files=files)
+    assert approve_a_run(lab) == ["yes", "bots.flow"]
+
+
+def test_the_env_file_of_langgraph_json_is_read_before_the_graph(lab, deploy, tmp_path):
+    code = """
+        import os
+        seen = [os.environ["MODEL_KEY"], os.environ["MODEL_NAME"]]
+        def node(state): return {"log": seen}
+        graph = in_turn(node)
+    """
+    (tmp_path / "app.py").write_text(PRELUDE + dedent(code))
+    (tmp_path / ".env").write_text('export MODEL_KEY = "a b" # ours\r\nMODEL_NAME=file\r\n')
+    (tmp_path / "langgraph.json").write_text('{"graphs": {"main": "app.py:graph"}, "env": ".env"}')
+    scaffold.write(tmp_path / "reviewdash.toml")
+    with patch.dict(os.environ, MODEL_NAME="shell"):
+        lab.use_config((tmp_path / "reviewdash.toml").read_text())
+    assert lab.thread(lab.start()).state["log"] == ["a b", "shell"]
+
+
+def test_a_sync_postgres_store_serves_sync_and_async_nodes(lab):
+    def write(state):
+        get_store().put(("notes",), "key", {"a": 1})
+
+    async def read(state):
+        return {"log": [(await get_store().aget(("notes",), "key")).value]}
+
+    with psycopg.connect(**connect_kwargs(), autocommit=True, row_factory=dict_row) as conn:
+        (store := PostgresStore(conn)).setup()
+        lab.configure(in_turn(ask, write, read, store=store))
+        assert approve_a_run(lab) == ["yes", {"a": 1}]
 
 
 def test_a_file_may_share_its_name_with_a_module_of_ours(lab, deploy):
