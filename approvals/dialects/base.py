@@ -61,7 +61,8 @@ class Dialect(Protocol):
 
 def tool_question(name: str, args: Any, description: Any, allowed: Sequence[str]) -> Question:
     """A tool call. `allowed` holds the actions, and "edit" where arguments may be changed."""
-    editable = [key for key, value in args.items() if "edit" in allowed and edits.can_edit(value)]
+    named = args.items() if "edit" in allowed else ()
+    editable = [key for key, value in named if type(key) is str and edits.can_edit(value)]
     return Question(
         fields=args,
         actions=[

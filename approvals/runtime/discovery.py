@@ -27,13 +27,17 @@ NEXT_OPEN_IDS = """
     SELECT id FROM approvals_thread t WHERE id > %s AND status IN ('paused', 'failed')
       AND NOT EXISTS (SELECT FROM checkpoints WHERE thread_id = t.id) ORDER BY 1 LIMIT %s"""
 
+_DELETED = f"(t.status = 'closed' AND t.error = '{Cause.DELETED.value}')"
+_NEVER_READ = "(t.status = 'failed' AND t.position = '' AND NOT t.started_here)"
+# Such a thread goes to whichever graph claims it now. Any other keeps its graph.
+_FREE = f"(t.graph IS NULL OR t.graph = '' OR {_DELETED} OR {_NEVER_READ})"
 # A resume drops the metadata of the run before it, so earlier checkpoints are asked too.
-_TAG = """CASE WHEN t.graph IS NULL OR t.graph = '' THEN (
-        SELECT metadata ->> '{0}' FROM checkpoints
-        WHERE thread_id = c.thread_id AND checkpoint_ns = '' AND metadata ? '{0}'
+_TAG = f"""CASE WHEN {_FREE} THEN (
+        SELECT metadata ->> '{{0}}' FROM checkpoints
+        WHERE thread_id = c.thread_id AND checkpoint_ns = '' AND metadata ? '{{0}}'
         ORDER BY checkpoint_id DESC LIMIT 1) END"""
 SURVEY = f"""
-    SELECT wanted.id, t.graph, t.status, t.error = '{Cause.DELETED.value}',
+    SELECT wanted.id, t.graph, t.status, {_DELETED}, {_FREE},
         t.position IS DISTINCT FROM coalesce({POSITION}, ''),
         c.checkpoint_id, {_TAG.format("graph_id")}, {_TAG.format("requested_by")},
         EXISTS (
@@ -58,12 +62,22 @@ class Survey(NamedTuple):
     graph: str | None
     status: str | None
     deleted: bool | None
+    free: bool
     moved: bool
     checkpoint_id: str | None
     graph_id: str | None
     requested_by: str | None
     asks: bool
     has_next: bool
+
+    @property
+    def requester(self) -> str:
+        return (self.requested_by or "").strip()
+
+    @property
+    def claimant(self) -> str:
+        claim = config.current().claim(self.thread_id, self.graph_id) if self.free else ""
+        return claim or self.graph or ""
 
 
 def pages() -> Iterator[list[str]]:
@@ -83,10 +97,10 @@ def sift(
     again, forgotten = [], []
     new: dict[str, list[Survey]] = defaultdict(list)
     for found in _survey(thread_ids):
-        graph = found.graph or config.current().claim(found.thread_id, found.graph_id)
+        graph = found.claimant
         waits = found.asks or (found.has_next and _has_breakpoints(runtimes.get(graph)))
-        if found.deleted and waits and graph in local:
-            sightings.begin_anew(found.thread_id)
+        if found.graph and waits and graph in local and (found.deleted or graph != found.graph):
+            sightings.begin_anew(found.thread_id, graph, found.requester, was=str(found.status))
         elif found.graph:
             if graph in local and (found.moved or touched) and (waits or found.status in OPEN):
                 again.append(found.thread_id)
@@ -130,6 +144,6 @@ def _read(graph: str, group: list[Survey], runtime: Runtime | None) -> list[Sigh
         runtime.look_at_many(latest) if isinstance(runtime, LocalRuntime) else [None] * len(group)
     )
     return [
-        Sighting(found.thread_id, graph, (found.requested_by or "").strip(), snapshot)
+        Sighting(found.thread_id, graph, found.requester, snapshot)
         for found, snapshot in zip(group, seen, strict=True)
     ]

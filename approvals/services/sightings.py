@@ -12,7 +12,7 @@ from approvals.models import EventType, Graph, Thread, ThreadStatus, User
 from approvals.services import change as changes
 from approvals.services import outbox, progress
 from approvals.services.change import Change
-from approvals.snapshots import Cause, Snapshot, Standing
+from approvals.snapshots import Snapshot, Standing
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,14 @@ def _look_again(threads: QuerySet[Thread]) -> None:
     Thread.objects.filter(id__in=locked).update(due_at=timezone.now())
 
 
-def begin_anew(thread_id: str) -> None:
-    """Another program deleted the thread, and has now paused a new one under the same id."""
+def begin_anew(thread_id: str, graph: str, requested_by: str, *, was: str) -> None:
+    """A new thread has paused under a deleted one's id, or the right graph now claims this one."""
     with changes.of_thread(thread_id) as change:
         thread = change.thread
-        if (thread.status, thread.error) == (ThreadStatus.CLOSED, Cause.DELETED.value):
-            change.set(thread, started_here=False, requested_by="", requester_id=None, attempts=0)
+        if thread.status == was and not thread.position:
+            user = User.objects.named(requested_by)
+            change.set(thread, graph=graph, started_here=False, attempts=0)
+            change.set(thread, requested_by=requested_by, requester_id=user and user.pk)
             change.record(EventType.THREAD_DISCOVERED)
             change.move(ThreadStatus.RUNNING)
             change.wake()

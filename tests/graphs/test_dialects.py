@@ -256,3 +256,10 @@ def test_a_breakpoint_is_continued_or_its_thread_closed(lab, shape, here):
 def test_breakpoints_that_a_program_gives_at_each_run_are_named_in_the_config(lab):
     lab.configure(in_turn(draft, pay), 'interrupt_before = ["pay"]')
     assert lab.approval(lab.start()).node == "pay"
+
+
+def test_an_argument_whose_name_is_no_text_is_shown_and_cannot_be_edited(lab):
+    lab.configure()
+    request = {"action": "seat", "args": {12: "window", "name": "a"}}
+    approval = lab.ask_about({"action_request": request, "config": {"allow_edit": True}})
+    assert (approval.fields, approval.editable) == ({"12": "window", "name": "a"}, ["name"])

@@ -22,7 +22,7 @@ from approvals.runtime import discovery, triggers
 from approvals.services import questions
 from approvals.worker.queues import guarded
 from approvals.worker.watching import Watch
-from tests.support.lab import YES_OR_NO, ask, in_turn
+from tests.support.lab import YES_OR_NO, ask, graphs, in_turn
 
 
 def claims(**prefixes):
@@ -233,3 +233,18 @@ def test_a_pickled_object_in_a_payload_is_the_same_question_at_each_look(lab):
     approval = lab.decide(lab.ask_about({"client": Client()}))
     assert approval.fields == {"client": f"<{__name__}.Client object>"}
     assert approval.delivery == "delivered"
+
+
+def test_a_thread_that_the_wrong_graph_could_not_read_goes_to_the_right_one_later(lab):
+    lab.configure()
+    graphs.other = in_turn(again)
+    lab.elsewhere({"value": 1}, "t-other-1", graph=graphs.other, metadata={"requested_by": "shop"})
+    lab.discover()
+    assert lab.thread("t-other-1").status == "failed"
+
+    table = '[graphs.other]\npath = "tests.support.lab:graphs.other"\nthread_prefix = "t-other-"\n'
+    lab.configure(more=table + YES_OR_NO)
+    lab.discover()
+    approval = lab.decide("t-other-1")
+    assert (approval.graph, approval.backlog, approval.delivery) == ("other", True, "delivered")
+    assert lab.thread("t-other-1").requested_by == "shop"
