@@ -133,8 +133,10 @@ TABLES = {
         },
     ),
     "SearchText": (
-        """(SELECT n, id, concat_ws(' ', thread, verb, customer, trim_scale(amount), 'EUR', reason)
-            FROM plan UNION ALL SELECT n, approval_id, note FROM ballots WHERE note <> ''
+        """(WITH asked(n, id, text) AS (SELECT n, id,
+                concat_ws(' ', thread, verb, customer, trim_scale(amount), 'EUR', reason) FROM plan)
+            SELECT * FROM asked UNION ALL SELECT n, asked.id, concat_ws(' ', note, asked.text)
+            FROM ballots JOIN asked USING (n) WHERE note <> ''
             ORDER BY 1) AS texts(n, id, text)""",
         {"approval_id": "id", "text": "lower(translate(text, '-_.', '   '))"},
     ),

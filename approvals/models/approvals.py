@@ -206,7 +206,7 @@ class Vote(models.Model):
 
 
 class SearchText(models.Model):
-    """Words by which an approval is found: one row for its payload, and one for each note."""
+    """Words by which an approval is found. Each note adds a row, with all of its words so far."""
 
     approval = models.ForeignKey(Approval, models.PROTECT, related_name="search_texts")
     text = models.TextField()

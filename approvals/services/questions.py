@@ -130,7 +130,7 @@ def open_interrupt(change: Change, reading: Reading, asked_at: datetime, *, back
         change.add(approval)
         change.set(approval, **terms.terms(reading.graph, approval))
         change.set(approval, **_deadline(change, reading.graph, approval))
-        change.add(terms.search_text(approval, thread.id, approval.tool, approval.fields))
+        change.add(terms.search_text(approval))
         change.record(EventType.APPROVAL_CREATED, approval, **approval.facts)
 
 

@@ -3,6 +3,7 @@ import pytest
 from approvals.errors import Invalid
 from approvals.models import Approval
 from approvals.queries import search
+from tests.support.lab import YES_OR_NO
 
 
 def found(q):
@@ -39,6 +40,18 @@ def test_a_value_is_found_as_the_page_spells_it(lab, stored, typed):
     lab.start({"amount": 1})
     thread_id = lab.start({"amount": stored})
     assert found(typed) == [thread_id]
+
+
+@pytest.mark.parametrize("few", [0, 1000])
+def test_words_of_the_title_and_of_several_notes_are_found_together(lab, monkeypatch, few):
+    monkeypatch.setattr(search, "FEW", few)
+    rule = "[[graphs.main.rules]]\napprovals = 2\n"
+    lab.configure(lines=f'{YES_OR_NO}title = "Spend with {{vendor}}"\n{rule}')
+    lab.start({"vendor": "Acme"})
+    thread_id = lab.start({"vendor": "Acme"})
+    lab.decide(thread_id, note="Quote seen.")
+    lab.decide(thread_id, by="reviewer-2", note="In budget.")
+    assert found("spend acme quote budget") == [thread_id]
 
 
 def test_too_many_words_are_refused(db):
