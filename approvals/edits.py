@@ -47,6 +47,8 @@ def from_text(name: str, text: str, *, like: Any) -> Any:
     if isinstance(like, str):
         if values.to_number(like) is not None:
             _refuse_ambiguous(name, text.strip())
+            if "." in like and re.fullmatch(r"[-+]?[\d.'\s]*\d,[\d.,]+", text.strip()):
+                return str(parse_number(name, text))  # Money often comes as text, to stay exact.
         return text if "\n" in like else text.strip()
     text = text.strip()
     if isinstance(like, bool):

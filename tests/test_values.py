@@ -94,3 +94,17 @@ def test_doubtful_text_is_refused_with_the_cure(text, like, message):
 def test_the_title_says_what_is_asked(fields, title):
     options = {"node": "request_approval", "tool": "", "template": "", "amount_field": "amount"}
     assert summaries.summarise(fields, **options).title == title
+
+
+@pytest.mark.parametrize(
+    ("like", "typed", "sent"),
+    [
+        ("420.00", "12,50", "12.50"),
+        ("420.00", " 1,200.50 ", "1200.50"),
+        ("420.00", "1.200,50", "1200.50"),
+        ("1.2", "1.2.3", "1.2.3"),
+        ("7731", "7731,7732", "7731,7732"),
+    ],
+)
+def test_an_amount_that_came_as_text_goes_back_in_the_same_spelling(like, typed, sent):
+    assert edits.from_text("amount", typed, like=like) == sent

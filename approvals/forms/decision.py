@@ -27,11 +27,11 @@ class Editor:
 
     @property
     def digest(self) -> str:
-        return _digest(self.original)
+        return digest_of(self.original)
 
     @property
     def is_changed(self) -> bool:
-        return _digest(self.text) != self.digest
+        return digest_of(self.text) != self.digest
 
     @property
     def is_inline(self) -> bool:
@@ -85,7 +85,7 @@ class DecisionForm:
         return {
             name: text
             for name, text in sent.items()
-            if name in self.approval.editable and _digest(text) != self.data.get(f"was.{name}")
+            if name in self.approval.editable and digest_of(text) != self.data.get(f"was.{name}")
         }
 
     @cached_property
@@ -141,7 +141,7 @@ def _is_seen(text: str) -> bool:
     return markup.spelled(text) == text
 
 
-def _digest(text: str) -> str:
+def digest_of(text: str) -> str:
     """Browsers send every kind of line end as CRLF."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n")
     return hashlib.sha256(lines.encode()).hexdigest()[:32]

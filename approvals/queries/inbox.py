@@ -6,8 +6,8 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, prefetch_related_objects
-from django.db.models.functions import Now
+from django.db.models import OuterRef, Q, QuerySet, Subquery, prefetch_related_objects
+from django.db.models.functions import JSONObject, Now
 
 from approvals import rights
 from approvals.models import Approval, Delivery, Notice, Thread, ThreadStatus, User
@@ -110,9 +110,11 @@ def setbacks(user: User) -> list[Approval]:
 
 
 def runs(user: User, cursor: str | None) -> paging.Page[Thread]:
-    """The threads that this person requested, latest first."""
+    """The threads that this person requested, latest first, each with its latest question."""
+    asked = visible.approvals(user).filter(thread=OuterRef("id")).order_by("-created_at", "-id")
+    latest = asked.values(summary=JSONObject(title="title", status="status"))[:1]
     own = Thread.objects.filter(requester=user).defer("state", "input")
-    return paging.page(own, SORTS["newest"], cursor)
+    return paging.page(own.annotate(latest=Subquery(latest)), SORTS["newest"], cursor)
 
 
 def _in_view(user: User, filters: Filters, view: str) -> QuerySet[Approval]:

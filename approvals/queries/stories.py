@@ -24,6 +24,7 @@ from approvals.queries import paging, visible
 # These events hold a whole payload or vote, which the approval's own page shows.
 TOLD_ELSEWHERE = (EventType.APPROVAL_CREATED, EventType.APPROVAL_REVISED, EventType.VOTE_CAST)
 MOST_LINKS = 100
+WITHHELD = "[for other reviewers]"
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,36 @@ def related(user: User, **filters: Any) -> list[Approval]:
     found = visible.approvals(user).filter(**filters)
     found = found.defer("fields", "description", "schema", "edits", "value")
     return list(found.order_by("-created_at", "-position")[:MOST_LINKS])[::-1]
+
+
+def conversation(user: User, approval: Approval) -> list[dict[str, Any]]:
+    """What led to a tool call, less the calls and results that are for other people to see."""
+    messages: list[dict[str, Any]] = approval.interrupt.conversation
+    if not messages:
+        return []
+    theirs = visible.approvals(user).filter(thread=approval.thread_id)
+    others = Approval.objects.filter(thread=approval.thread_id).exclude(id__in=theirs.values("id"))
+    guarded = list(others.exclude(tool="").values_list("tool", flat=True).distinct())
+    if not guarded:
+        return messages
+    allowed = list(theirs.filter(tool__in=guarded).values_list("tool", "fields"))
+
+    def screened_call(call: Any) -> Any:
+        match call:
+            case {"name": name, "args": args}:
+                is_open = name not in guarded or (name, args) in allowed
+                return call if is_open else {"name": name, "args": WITHHELD}
+        return WITHHELD
+
+    def screened(message: dict[str, Any]) -> dict[str, Any]:
+        match message:
+            case {"role": "tool"} if message.get("name") in (*guarded, None):
+                return {**message, "content": WITHHELD}
+            case {"tool_calls": list(calls)}:
+                return {**message, "tool_calls": [screened_call(call) for call in calls]}
+        return message
+
+    return [screened(message) for message in messages]
 
 
 def steps(approval: Approval) -> list[Step]:

@@ -97,7 +97,7 @@ def in_full(request: Request, approval_id: UUID) -> HttpResponseBase:
         "fields": approval.fields,
         "edits": approval.edits,
         "description": approval.description,
-        "conversation": approval.interrupt.conversation,
+        "conversation": stories.conversation(request.user, approval),
         "votes": [{"voter": vote.voter, **vote.facts} for vote in approval.loaded_votes],
     }
     parts = json.JSONEncoder(indent=2, ensure_ascii=False).iterencode(values.to_json(whole))

@@ -31,7 +31,7 @@ def decide(request: Request) -> HttpResponse:
         except Invalid as refusal:
             context["refusal"] = refusal
     context |= {
-        "items": items,
+        "items": sorted(items, key=lambda item: bool(item.obstacle)),
         "count": sum(not item.obstacle for item in items),
         "missing": len(versions) - len(items),
         "totals": bulk.totals(items).items(),

@@ -65,5 +65,9 @@ class Detail:
         calls = stories.related(self.user, interrupt=self.approval.interrupt)
         return calls if len(calls) > 1 else []
 
+    @cached_property
+    def conversation(self) -> list[dict[str, Any]]:
+        return stories.conversation(self.user, self.approval)
+
     def timeline(self) -> paging.Page[Event]:
         return stories.timeline(self.user, self.approval.thread)

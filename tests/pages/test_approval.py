@@ -6,6 +6,7 @@ from django.test import Client
 from langgraph.types import interrupt
 
 from approvals.services import threads
+from tests.graphs.agents import agent, saying
 from tests.pages.conftest import Page
 from tests.support.lab import REFUND_REPLIES, YES_OR_NO, ask, in_turn, side_by_side
 
@@ -111,6 +112,22 @@ def test_a_call_is_shown_with_its_batch_and_its_conversation(lab, visit):
     assert "once the rest of its batch is decided. Pay" in visit().press(first, "approve").text
 
 
+@pytest.mark.parametrize("mode", ["batched", "per_call"])
+def test_a_conversation_withholds_the_calls_that_are_for_other_reviewers(lab, visit, mode):
+    rule = '[[graphs.main.rules]]\nwhen = { amount__gte = 1000 }\ngroup = "finance"\n'
+    lab.configure(agent([], mode), lines=rule)
+    calls = lab.pending(lab.start(given=saying("5 98_765")))
+    small = min(calls, key=lambda call: call.amount)
+
+    def seen_by(visitor):
+        in_full = visitor.client.get(f"{small.get_absolute_url()}full/").getvalue().decode()
+        return ["98765" in text for text in (visitor.get(small).text, in_full)]
+
+    assert seen_by(visit()) == [False, False]
+    assert seen_by(visit("finance-1", groups=["finance"])) == [True, True]
+    assert "Calls transferAmount5" in visit().get(small).text
+
+
 def test_a_hazard_is_stated_and_offers_no_button(lab, visit):
     lab.configure()
     deep = {}
@@ -208,6 +225,7 @@ def test_a_form_sent_after_signing_out_gives_back_what_was_typed(visit, refund):
     assert (page.status, page.form["note"], page.form["edit.amount"]) == (401, "<b>Photo seen", "7")
     assert f"/accounts/login/?next={refund.get_absolute_url()}" in page.html
     assert "cust_9" not in page.html
+    assert reviewer.press(refund, "approve", {"note": "Hi"}, seen=seen).form == {"note": "Hi"}
 
 
 @pytest.mark.parametrize(("sender", "kept"), [("same-origin", {"note": "Hi"}), ("cross-site", {})])

@@ -137,6 +137,7 @@ def test_bulk_previews_totals_and_leaves_out_what_needs_several_people(visit, as
     assert "Approve 3 approvals?" in preview.text
     assert "Total20.30 EUR Total7 USD" in preview.text
     assert "It needs several people" in preview.text
+    assert re.findall(r">(ant|bee|cat|dog)<", preview.html) == ["ant", "cat", "dog", "bee"]
     assert not Approval.objects.exclude(vote_count=0).exists()
 
 
@@ -206,4 +207,6 @@ def test_a_requester_starts_a_run_and_follows_it(lab, visit):
     lab.work()
     address = re.search(r'href="(/thread/[^"]+)"', requester.get("/").html)[1]
     assert "waiting on: ask. Ship it?" in requester.get(address).text
+    lab.decide("a/../é?#", "reject")
+    assert "Ship it? Rejected Finished" in requester.get("/runs/").text
     assert visit("requester-2").get(address).status == 404
