@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from approvals.models import Role, User
+from approvals import config
+from approvals.models import Role, Thread, User
 from approvals.policy import Need
 
 ANY_REVIEWER = "reviewers"
@@ -14,6 +15,13 @@ def person(user_id: int) -> str:
 
 def group(name: str) -> str:
     return f"group:{name}" if name else ANY_REVIEWER
+
+
+def requesters(thread: Thread) -> list[int]:
+    """A callback graph's thread belongs to its reporter, who may name a person besides."""
+    graph = config.current().graphs.get(thread.graph)
+    named = User.objects.named(thread.requested_by) if graph and graph.callback else None
+    return sorted({pk for pk in (thread.requester_id, named.pk if named else None) if pk})
 
 
 def revised(audience: Iterable[str], needed: Iterable[Need], escalated_to: str = "") -> list[str]:

@@ -87,6 +87,7 @@ def _person(
         and source.get("email_verified") in (True, "true")
         for source in (id_token, userinfo)
     )
+    trusted = config.current().sign_in.trust_email and claims.get("email_verified") is None
 
     def text(name: str) -> str:
         return values.printable(str(claims.get(name) or "")).strip()
@@ -97,7 +98,7 @@ def _person(
         username=text("preferred_username"),
         name=text("name"),
         email=text("email"),
-        email_is_verified=verified or config.current().sign_in.trust_email,
+        email_is_verified=verified or trusted,
         claims=claims,
     )
 

@@ -43,7 +43,7 @@ class LaneFilter(Filter):
 
 @admin.register(Message)
 class MessageAdmin(Page):
-    """No page shows `details`, which may hold a link that resets a password."""
+    """No page shows `details`, which may hold a person's note."""
 
     list_display = fields = ("queued", "destination", "about", "standing", "last_error")
     list_display_links = None

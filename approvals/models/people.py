@@ -35,6 +35,11 @@ class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(username__iexact=username)
 
+    def with_email(self, email: str) -> "User | None":
+        """Postgres folds more than case: to it, a dotless i is an i. That is another mailbox."""
+        user = self.filter(email__iexact=email).first() if email else None
+        return user if user and user.email.lower() == email.lower() else None
+
     def named(self, name: str) -> "User | None":
         """The person with this username, or else with this email address."""
         name = name.strip()

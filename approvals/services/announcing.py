@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from approvals import config, lanes
+from approvals import audience, config, lanes
 from approvals.lanes import Kind
 from approvals.models import Approval, EventType, Message, Topic
 from approvals.services import notices, outbox
@@ -67,7 +67,7 @@ def _slack(change: "Change", event: EventType, approval: Approval | None) -> Wan
 def _email(change: "Change", event: EventType, approval: Approval | None, actor: Actor) -> Wanted:
     topic = TOPICS.get(event)
     if topic == Topic.OUTCOME:
-        if requester := change.thread.requester_id:  # The next turn may have another.
+        for requester in audience.requesters(change.thread):  # The next turn may have others.
             yield {"lane": lanes.EMAIL, "kind": topic, "user_id": requester}
     elif topic == Topic.ESCALATED and approval and approval.backlog and actor == SYSTEM:
         return  # Its summary has said all there is to say.

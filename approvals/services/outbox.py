@@ -59,7 +59,7 @@ def troubled(messages: QuerySet[Message]) -> QuerySet[Message]:
 
 
 def note_sent(message: Message) -> None:
-    """Its details go, since they may hold a person's note or a link that resets a password."""
+    """Its details go, since they may hold a person's note."""
     _note(message, MessageStatus.SENT, due_at=None, ended_at=timezone.now(), error="", details={})
 
 

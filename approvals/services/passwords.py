@@ -44,7 +44,7 @@ def send_link(user: User, *, actor: Actor) -> None:
         admin=actor.name,
         username=user.username,
         site=settings.REVIEWDASH_URL,
-        link=settings.REVIEWDASH_URL + _link_path(user),
+        link=link_for(user),
         hours=settings.PASSWORD_RESET_TIMEOUT // 3600,
     )
     # First, so that no link is ever out without its event.
@@ -57,15 +57,15 @@ def send_link(user: User, *, actor: Actor) -> None:
 
 def request_reset(email: str) -> None:
     """Queued, so that neither the reply nor a wait for the mail server tells who has an account."""
-    for user in User.objects.filter(email__iexact=email):
-        if not link_refusal(user):
-            details = {"path": _link_path(user)}
-            outbox.put(lanes.EMAIL, lanes.Kind.PASSWORD_RESET, user=user, details=details)
+    user = User.objects.with_email(email)
+    if user and not link_refusal(user):
+        outbox.put(lanes.EMAIL, lanes.Kind.PASSWORD_RESET, user=user)
 
 
-def _link_path(user: User) -> str:
+def link_for(user: User) -> str:
+    """Made as it is sent and never stored, since whoever reads it has the account."""
     key = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
-    return reverse("password_link", args=key)
+    return settings.REVIEWDASH_URL + reverse("password_link", args=key)
 
 
 @transaction.atomic

@@ -123,7 +123,7 @@ def open_interrupt(change: Change, reading: Reading, asked_at: datetime, *, back
             node=pause.path[-1] if pause.path else "",
             created_at=asked_at,
             backlog=backlog,
-            audience=[audience.person(thread.requester_id)] if thread.requester_id else [],
+            audience=list(map(audience.person, audience.requesters(thread))),
             **vars(question),
         )
         interrupt.loaded_approvals.append(approval)

@@ -65,7 +65,7 @@ def _renew(user: User, person: Person, roles: list[str], groups: list[str]) -> U
 
 def _link(person: Person) -> User:
     """At a first sign-in: the account with the same verified address, or else a new one."""
-    user = _account_with(person.verified_email) or _create(person)
+    user = User.objects.with_email(person.verified_email) or _create(person)
     if user.identity.startswith(f"{person.issuer} "):
         raise Forbidden("Your email address belongs to another account here. Ask an admin.")
     log.record_site_event(
@@ -78,10 +78,6 @@ def _link(person: Person) -> User:
     user.save(update_fields=["identity"])
     _end_sessions(user)
     return user
-
-
-def _account_with(email: str) -> User | None:
-    return User.objects.filter(email__iexact=email).first() if email else None
 
 
 def _create(person: Person) -> User:

@@ -6,7 +6,7 @@ from django.utils import timezone
 from langgraph.types import Command
 
 from approvals.models import Approval, Message, Topic, User
-from approvals.services import deadlines, people, threads
+from approvals.services import deadlines, outbox, people, threads
 from approvals.services.actors import SYSTEM
 from tests.channels.conftest import FINANCE, LARGE, REFUND, with_email
 from tests.support.lab import REFUND_REPLIES, ask, in_turn
@@ -188,3 +188,17 @@ def test_a_payload_stays_text_in_headers_and_html(lab, news, mailbox):
     assert message["Bcc"] is None
     assert "&lt;a href=&quot;x&quot;&gt;" in text(message, "html")
     assert '<a href="x">' not in text(message, "html")
+
+
+def test_news_after_a_long_outage_does_not_wait_for_an_old_letters_next_try(lab, courier, mailbox):
+    lab.configure()
+    with_email(lab, "reviewer")
+    mailbox.refusals["reviewer@example.com"] = "451 Later"
+    lab.start()
+    for wait in (4, *outbox.BACKOFF[:-1]):
+        courier.run(after=wait)
+    mailbox.refusals.clear()
+    lab.start()
+    courier.run(after=4)
+    courier.run(after=60)
+    assert mailbox.subjects("reviewer") == ["2 approvals need you"]

@@ -38,7 +38,8 @@ def test_a_link_outlasts_a_scanner_and_sets_a_password_once(lab, ask, client, ma
     type(client)().get(link, follow=True)
     client.post(client.get(link).url, NEW)
     assert lab.person().check_password(NEW["new_password1"])
-    assert "new_password1" not in client.get(link, follow=True).text
+    again = client.get(link, follow=True).text
+    assert ("new_password1" in again, f'href="{ASK}"' in again) == (False, True)
 
 
 @pytest.mark.parametrize("account", [{"email": ""}, {"is_active": False}, {"identity": "sso 1"}])
@@ -54,3 +55,21 @@ def test_nobody_can_fill_an_inbox_with_links(ask):
 def test_with_passwords_switched_off_nothing_is_reset(lab, ask, mailbox):
     lab.use_config("[sign_in]\npasswords = false")
     assert (ask().status_code, mailbox.messages) == (403, [])
+
+
+def test_a_link_that_waits_for_the_mail_server_is_not_in_the_database(ask, courier, mailbox):
+    mailbox.refusals["Reviewer@example.com"] = "451 Later"
+    ask()
+    assert list(Message.objects.values_list("status", "details")) == [("retrying", {})]
+    mailbox.refusals.clear()
+    courier.run(after=4)
+    assert "/password/link/" in links(*mailbox.messages)[0]
+
+
+def test_someone_who_is_deactivated_meanwhile_gets_no_link(ask, courier, mailbox):
+    mailbox.refusals["Reviewer@example.com"] = "451 Later"
+    ask()
+    mailbox.refusals.clear()
+    User.objects.update(is_active=False)
+    courier.run(after=4)
+    assert mailbox.messages == []

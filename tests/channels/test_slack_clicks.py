@@ -1,15 +1,28 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from copy import deepcopy
 from datetime import timedelta
+from functools import partial
 
 import pytest
+from django.db import connection
 from django.db.models import F
 from django.utils import timezone
 
+from approvals import rows
+from approvals.channels.slack.votes import VoteTaker
+from approvals.errors import Conflict
 from approvals.models import Card, Message, User, Vote
-from approvals.services import erasure, threads
+from approvals.services import change as changes
+from approvals.services import decisions, erasure, threads
 from tests.channels.conftest import CARDS, FINANCE, LARGE, REFUND, with_email
 from tests.support.processes import eventually
 from tests.support.slack import buttons, shown
+
+WAITING = """
+    SELECT count(*) FROM pg_locks WHERE NOT granted AND pid IN (
+        SELECT pid FROM pg_locks JOIN pg_database d ON d.oid = database
+        WHERE datname = current_database())"""
 
 
 @pytest.fixture
@@ -187,11 +200,15 @@ def test_an_ineligible_person_is_told_before_typing_a_note(
     assert "not in a group" in shown(*slack.whispers)
 
 
-def test_a_leavers_votes_lapse(post_card, member, slack, approve):
+def test_a_leavers_votes_lapse_until_they_sign_in(post_card, member, slack, approve):
     user = member()
     User.objects.update(identity=F("username"), last_login=timezone.now() - timedelta(days=15))
-    approve(post_card()[1], user)
+    _, card = post_card()
+    approve(card, user)
     assert (Vote.objects.count(), "Sign in" in shown(*slack.whispers)) == (0, True)
+    User.objects.update(last_login=timezone.now())
+    approve(card, user)
+    assert Vote.objects.count() == 1
 
 
 def test_a_click_outlasts_an_outage(lab, post_card, member, slack, approve, courier):
@@ -208,3 +225,25 @@ def test_a_card_that_was_never_noted_down_follows_once_clicked(post_card, member
     Card.objects.all().delete()
     approve(card, member())
     assert not buttons(card)
+
+
+def test_a_click_that_races_the_page_leaves_one_decision(lab, post_card, member, slack, interact):
+    (thread_id, card), user = post_card(), member()
+    approval, rival = lab.approval(thread_id), lab.actor("reviewer-2")
+    interact(slack.click(card, "Approve", user))
+
+    def apart(work):
+        with closing(connection), suppress(Conflict):
+            work()
+
+    with ThreadPoolExecutor(2) as pool:
+        with changes.of_thread(thread_id):  # Both have read it as pending when this lets go.
+            page = partial(decisions.decide, approval.id, actor=rival, action="reject")
+            racers = [pool.submit(apart, work) for work in (VoteTaker().step, page)]
+            eventually(lambda: rows.query(WAITING) == [(2,)])
+        for racer in racers:
+            racer.result()
+    lab.work()
+    vote = Vote.objects.get()
+    assert [reply["approved"] for reply in lab.log(thread_id)] == [vote.channel == "slack"]
+    assert Message.objects.filter(kind="private reply").exists() == (vote.channel == "web")

@@ -212,3 +212,17 @@ def test_without_a_provider_the_page_offers_only_a_password(lab, client):
 def test_the_claim_may_be_nested_or_named_by_a_url(claim, claims, roles):
     sign_in = config.parse(f'[sign_in]\nclaim = "{claim}"\n{MAPPING}').sign_in
     assert sign_in.rights(claims)[0] == roles
+
+
+def test_an_address_that_only_postgres_takes_for_the_same_brings_no_account(sso):
+    local_account(email="admin@finance.example")
+    assert who(sso(email="admin@fınance.example", email_verified=True, **STAFF)) is None
+    assert (account("local").identity, who(by_password())) == ("", "local")
+
+
+@pytest.mark.parametrize("word", [False, "false"])
+def test_an_address_that_the_provider_calls_unverified_is_never_trusted(sso, lab, word):
+    local_account(email=ADDRESS)
+    lab.configure(more=f"[sign_in]\ntrust_email = true\n{MAPPING}")
+    assert who(sso(email=ADDRESS, email_verified=word, **STAFF)) is None
+    assert account("local").identity == ""

@@ -13,6 +13,7 @@ from approvals.channels.base import TEST_TEXT, count_in_words, link
 from approvals.channels.email import sorting
 from approvals.lanes import Kind
 from approvals.models import Approval, Delivery, Message, Thread, ThreadStatus, Topic, User
+from approvals.services import passwords
 from approvals.templatetags.pages import thread_url
 
 LONGEST_REMARK = 500
@@ -69,13 +70,13 @@ def subject(parts: list[Section]) -> str:
 
 def _password_reset(message: Message, user: User) -> list[Section]:
     life = timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT)
-    if timezone.now() - message.created_at >= life:
+    if timezone.now() - message.created_at >= life or passwords.link_refusal(user):
         return []
     text = (
         f"Someone asked to reset the password of {user.username}. The link works once, within "
         f"{durations.spell(life)}. If that was not you, ignore this message: nothing has changed."
     )
-    url = link(message.details["path"])
+    url = passwords.link_for(user)
     return [Section("Reset your password", text=text, url=url, action="Choose a new password")]
 
 

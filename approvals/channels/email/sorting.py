@@ -118,7 +118,12 @@ def sort_backlog() -> None:
 def _open_letter(user: User) -> Message:
     letters = Message.objects.filter(user=user, kind=Kind.LETTER)
     unsent = letters.filter(ended_at=None).select_for_update().first()
-    return unsent or Message(lane=EMAIL, kind=Kind.LETTER, user=user, due_at=_next_turn(user))
+    if unsent is None:
+        return Message(lane=EMAIL, kind=Kind.LETTER, user=user, due_at=_next_turn(user))
+    # After an outage its next try may be a day away, and its last. News must not inherit that.
+    soon = timezone.now() + PAUSE
+    unsent.due_at, unsent.attempts = min(unsent.due_at or soon, soon), min(unsent.attempts, 1)
+    return unsent
 
 
 def _next_turn(user: User) -> datetime:

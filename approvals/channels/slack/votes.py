@@ -65,9 +65,8 @@ def _person(profile: dict[str, Any] | None) -> User:
     email = profile.get("profile", {}).get("email")
     if not email or not profile.get("is_email_confirmed"):
         raise Forbidden("Slack shows no confirmed email address for you, so you are unknown here.")
-    # Postgres folds more than case: to it, a dotless i is an i.
-    user = User.objects.filter(email__iexact=email, is_active=True).first()
-    if user is None or user.email.lower() != email.lower():
+    user = User.objects.with_email(email)
+    if user is None or not user.is_active:
         raise Forbidden(f"No account in reviewdash has your address, {email}. Ask an admin.")
     if user.has_lapsed():
         raise Forbidden("You have not signed in for some time. Sign in, then click again.")
