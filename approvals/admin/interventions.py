@@ -108,7 +108,7 @@ INTERVENTIONS = {
             "Ask again",
             "Queued a fresh question for",
             "The current step forgets its answers and runs again, so that people are asked anew. "
-            "Whatever it does before it asks is done again too.",
+            "Whatever it has done is done again too, in parallel nodes and subgraphs as well.",
             threads.preview_ask_again,
             threads.ask_again,
         ),
