@@ -102,13 +102,11 @@ class OverviewForm(forms.Form):
         label="Period",
         choices=[(7, "7 days"), (30, "30 days"), (91, "13 weeks")],
         coerce=int,
-        required=False,
-        empty_value=30,
     )
     graph = forms.CharField(required=False, widget=forms.Select)
 
     def __init__(self, given: QueryDict) -> None:
-        super().__init__({"days": 30, **given.dict()})
+        super().__init__({**given.dict(), "days": given.get("days") or 30})
         self.fields["graph"].widget.choices = graph_choices(given.get("graph", ""))
 
 

@@ -146,6 +146,8 @@ def refresh(change: Change, interrupt: Interrupt, reading: Reading) -> None:
         revised |= change.update(approval, _deadline(change, reading.graph, approval))
         if revised:
             change.set(interrupt, payload=reading.payload, conversation=reading.conversation)
+            approval.search_texts.all().delete()  # They may hold what is now masked.
+            change.add(terms.search_text(approval))
             change.record(EventType.APPROVAL_REVISED, approval, **approval.facts)
 
 

@@ -3,6 +3,7 @@ import pytest
 from approvals.errors import Invalid
 from approvals.models import Approval
 from approvals.queries import search
+from approvals.services import sightings
 from tests.support.lab import YES_OR_NO
 
 
@@ -52,6 +53,15 @@ def test_words_of_the_title_and_of_several_notes_are_found_together(lab, monkeyp
     lab.decide(thread_id, note="Quote seen.")
     lab.decide(thread_id, by="reviewer-2", note="In budget.")
     assert found("spend acme quote budget") == [thread_id]
+
+
+def test_a_field_that_is_masked_later_is_no_longer_found_in_a_pending_approval(lab):
+    lab.configure()
+    thread_id = lab.start({"customer": "cust_9", "card": "41112222"})
+    lab.configure(lines=f'{YES_OR_NO}mask = ["card"]\n')
+    sightings.look_again([thread_id])
+    lab.work()
+    assert (found("41112222"), found("cust_9")) == ([], [thread_id])
 
 
 def test_too_many_words_are_refused(db):
