@@ -24,7 +24,8 @@ def vote_refusal(user: User, approval: Approval) -> Refusal | None:
     """Why this person cannot vote on this approval now, or None where they can."""
     if not user.has_role(Role.REVIEWER):
         return Forbidden("Voting needs the reviewer role.")
-    if approval.thread.was_requested_by(user):
+    thread = approval.thread
+    if thread.was_requested_by(user) or thread.requested_by.casefold() in user.aliases:
         return Forbidden("You requested this run, so someone else must decide it.")
     if not can_see(user, approval):
         return no_such_approval()

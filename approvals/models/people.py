@@ -66,6 +66,13 @@ class User(AbstractBaseUser):
     identity = models.TextField(
         blank=True, db_default="", default="", help_text="Single sign-on's issuer and subject."
     )
+    aliases = ArrayField(
+        models.TextField(),
+        default=list,
+        db_default=[],
+        blank=True,
+        help_text="All that single sign-on has called them. These bar votes, and grant nothing.",
+    )
 
     objects: ClassVar[UserManager] = UserManager()
 

@@ -1,18 +1,22 @@
 """How a person gets a password that no admin has seen: by a link sent to their own address."""
 
+from datetime import timedelta
+
 from django.conf import settings
 from django.contrib.auth.tokens import default_token_generator
 from django.core.mail import send_mail
 from django.db import transaction
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
 
 from approvals import config, lanes
 from approvals.errors import Conflict
-from approvals.models import EventType, Role, User
+from approvals.models import EventType, Message, Role, User
 from approvals.services import log, outbox
 from approvals.services.actors import Actor
 
+RESETS_AN_HOUR = 3  # Anyone can ask for them, for anyone.
 LETTER = """\
 {admin} has sent you a link to choose a password for {username} at {site}:
 
@@ -58,7 +62,10 @@ def send_link(user: User, *, actor: Actor) -> None:
 def request_reset(email: str) -> None:
     """Queued, so that neither the reply nor a wait for the mail server tells who has an account."""
     user = User.objects.with_email(email)
-    if user and not link_refusal(user):
+    if user is None or link_refusal(user):
+        return
+    lately = Message.objects.filter(user=user, created_at__gt=timezone.now() - timedelta(hours=1))
+    if lately.filter(kind=lanes.Kind.PASSWORD_RESET).count() < RESETS_AN_HOUR:
         outbox.put(lanes.EMAIL, lanes.Kind.PASSWORD_RESET, user=user)
 
 

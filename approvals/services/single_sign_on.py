@@ -55,7 +55,11 @@ def _renew(user: User, person: Person, roles: list[str], groups: list[str]) -> U
         raise Forbidden("Your account here has been deactivated.")
     if user.has_lapsed():
         _end_sessions(user)  # Or this sign-in would bring them back to life.
-    User.objects.filter(pk=user.pk).update(last_login=timezone.now())
+    # Or a new or unverified address would let someone approve what they requested under it.
+    given = [user.email, person.email, person.username]
+    user.aliases = sorted({*user.aliases, *map(str.casefold, given)} - {""})
+    user.last_login = timezone.now()
+    user.save(update_fields=["aliases", "last_login"])
     details = {"name": person.name[:LONGEST_NAME] or user.name, "roles": roles, "groups": groups}
     # An address says whose request an approval is and who clicked in Slack, so it must be theirs.
     if person.verified_email and not User.objects.named(person.verified_email):

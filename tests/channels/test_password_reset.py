@@ -48,8 +48,9 @@ def test_the_unknown_the_deactivated_and_single_sign_on_get_no_link(ask, mailbox
     assert (ask().url, mailbox.messages) == (f"{ASK}done/", [])
 
 
-def test_nobody_can_fill_an_inbox_with_links(ask):
+def test_nobody_can_fill_an_inbox_with_links(ask, mailbox):
     assert 429 in {ask().status_code for _ in range(8)}
+    assert len(mailbox.messages) == 3
 
 
 def test_with_passwords_switched_off_nothing_is_reset(lab, ask, mailbox):

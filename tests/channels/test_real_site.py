@@ -107,3 +107,42 @@ def test_socket_mode_takes_clicks_across_an_outage_and_a_reconnection(make_site,
     eventually(lambda: "Rejected by reviewer\nPaid twice" in shown(second))
     eventually(lambda: status(site, "second") == "finished")
     assert (site.stop(), slack.errors) == (0, ["service_unavailable"])
+
+
+BUSY = """
+import time
+from pathlib import Path
+
+from langgraph.graph import START, StateGraph
+
+
+def hold(state):
+    Path("holding").touch()
+    while not Path("released").exists():
+        time.sleep(0.1)
+
+
+graph = StateGraph(dict).add_node(hold).add_edge(START, "hold")
+"""
+
+
+def test_clicks_count_and_messages_go_out_while_every_slot_is_busy(make_site, slack):
+    with mail.collecting() as mailbox, receiving() as receiver:
+        config = f'{CONFIG}[graphs.busy]\npath = "busy.py:graph"\n{webhook(receiver)}'
+        env = {**slack.environment, **mailbox.environment, "HOOK_SECRET": SECRET}
+        env["REVIEWDASH_CONCURRENCY"] = "1"
+        site = make_site(config, files={"graph.py": GRAPH, "busy.py": BUSY}, env=env).start()
+        for name in ("reviewer", "requester"):
+            site.add_user(name, email=f"{name}@example.com")
+        start_run(site, "first")
+        (card,) = eventually(lambda: slack.messages)
+        site.api("requester").post("/runs", json={"graph": "busy", "thread_id": "b", "input": {}})
+        eventually((site.folder / "holding").exists)
+
+        body, headers = signed(slack.click(card, "Approve", slack.member("reviewer@example.com")))
+        site.client().post("/slack/actions", content=body, headers=headers)
+        eventually(lambda: mailbox.to("requester") and not buttons(card))
+        eventually(lambda: "approval.decided" in receiver.types)
+        assert (status(site, "first"), status(site, "b")) == ("running", "running")
+        (site.folder / "released").touch()
+        eventually(lambda: status(site, "first") == "finished")
