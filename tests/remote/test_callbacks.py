@@ -235,8 +235,10 @@ def test_a_tool_call_with_a_masked_argument_can_be_approved_but_not_edited(lab, 
 
 
 def test_a_mask_on_what_says_which_tool_is_meant_is_refused(program):
-    program.configure('mask = ["name"]')
+    program.configure('mask = ["actionName"]')
     assert "mask hides" in program.report(CAMEL_CASE).json()["detail"]
+    program.configure('mask = ["name"]')  # A person's, which leaves a tool's alone.
+    assert [one["tool"] for one in program.report(CAMEL_CASE).json()["items"]] == ["refund"] * 2
 
 
 def test_a_config_that_comes_to_need_a_masked_value_sends_nothing(lab, program):
