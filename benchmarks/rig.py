@@ -53,12 +53,15 @@ class Client:
         self.prefix = address.path
         self.headers = {"Content-Type": "application/json", **(headers or {})}
         self.connection = HTTPConnection(address.hostname, address.port, timeout=600)
+        self.used_at = 0.0
 
     def fetch(self, path, body=None):
         method, data = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+        if time.monotonic() - self.used_at > 3:  # The server may have hung up.
+            self.connection.close()
         self.connection.request(method, self.prefix + path, data, self.headers)
         response = self.connection.getresponse()
-        content = response.read()
+        content, self.used_at = response.read(), time.monotonic()
         assert response.status < 300, (path, response.status, content[:500])
         return content
 
