@@ -11,6 +11,7 @@ from typing import Any
 
 from django.db import connection
 from django.db.models import AutoField, Field, Model
+from django.db.models.base import ModelState
 from pydantic_core import to_json
 
 from approvals.models.fields import ValueField
@@ -31,7 +32,11 @@ class Columns:
     def instance(self, row: list[Any]) -> Model:
         for index, field in self.typed:
             row[index] = field.from_db_value(row[index])
-        return self.model.from_db("default", self.names, row)
+        # As unpickling does. `from_db` would set each field through its descriptor.
+        instance = self.model.__new__(self.model)
+        instance.__dict__.update(zip(self.names, row, strict=True), _state=ModelState())
+        instance._state.adding, instance._state.db = False, "default"
+        return instance
 
 
 def query(sql: str, *params: Any) -> list[tuple[Any, ...]]:

@@ -60,7 +60,7 @@ class Config(Section):
 
 
 def current() -> Config:
-    return _read(Path(settings.REVIEWDASH_CONFIG))
+    return _read(settings.REVIEWDASH_CONFIG)
 
 
 @cache

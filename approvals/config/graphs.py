@@ -67,6 +67,7 @@ class GraphConfig(Replies):
     reporters: list[Username] = Field(default=[], min_length=1)
 
     # What a checkpoint does not restore.
+    call: Literal["invoke", "ainvoke"] | None = None
     store: Reference = ""
     context: Reference = ""
     serializer: Reference = ""

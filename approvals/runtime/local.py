@@ -1,6 +1,5 @@
 """A graph that the worker imports and runs itself."""
 
-import asyncio
 import logging
 import re
 import threading
@@ -11,13 +10,14 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.constants import START
 from langgraph.errors import GraphDrained, UnknownInterruptError
+from langgraph.pregel import Pregel
 from langgraph.runtime import RunControl
 from langgraph.types import Command
 
 from approvals import durations, values
 from approvals.config import Config
 from approvals.models import Thread
-from approvals.runtime import Unavailable, loading
+from approvals.runtime import Unavailable, calling, loading, loop
 from approvals.runtime.checkpointer import Saver, position
 from approvals.runtime.inspecting import Inspection
 from approvals.runtime.run import AnswerIgnored, OutOfTime, RunSaver
@@ -53,11 +53,7 @@ class LocalRuntime:
                 f"It declares the context {self.graph.context_schema.__name__}, which checkpoints "
                 'do not keep. Add context = "file.py:name" to its config.'
             )
-        graphs: list[Any] = [
-            self.graph,
-            *(sub for _, sub in self.graph.get_subgraphs(recurse=True)),
-        ]
-        graphs = [graph for graph in graphs if hasattr(graph, "channels")]
+        graphs = _with_subgraphs(self.graph)
         self.has_breakpoints = any(
             g.interrupt_before_nodes or g.interrupt_after_nodes for g in graphs
         )
@@ -68,6 +64,9 @@ class LocalRuntime:
         settings, folder = self.settings, config.folder
         graph = loading.build_graph(settings.path, folder)
         self.serde = getattr(graph.checkpointer, "serde", None)
+        self.is_sync = settings.call == "invoke" or (
+            not settings.call and calling.is_sync(graph, _with_subgraphs(graph))
+        )
         if settings.serializer:
             self.serde = loading.build(settings.serializer, folder)
         self.graph = graph.copy(
@@ -114,20 +113,17 @@ class LocalRuntime:
         if isinstance(step, Continue) and (danger := self._danger_in_going_on(last, step)):
             return replace(last.snapshot(), after_step=True, error=danger)
         asker = last.askers.get(step.pause.id) if isinstance(step, Deliver) else None
-        saver, control = RunSaver(self.serde, asker), RunControl()
-        run = self._run(thread, step, last, saver, control)
+        saver, control = RunSaver(self.serde, asker), Draining()
         try:
-            finished = saver.serve(
-                run,
-                self.settings.time_limit,
-                lambda: control.request_drain() if stopping.is_set() else None,
-            )
+            call = self._prepare(thread, step, last, saver, control)
+            saver.watch(call.begin(sync=self.is_sync), self.settings.time_limit)
         except BaseException as error:
             if saver.conn.closed:  # The lock is gone. Whoever takes it next settles the thread.
                 raise
             return self._after_error(thread, saver, error)
-        if finished and saver.progress.checkpoint_id:
-            return replace(finished, position=position(saver.progress.checkpoint_id))
+        if saver.progress.checkpoint_id and not call.paused:  # Which saves reading it again.
+            reached = position(saver.progress.checkpoint_id)
+            return Snapshot(Standing.FINISHED, reached, state=call.state, after_step=True)
         seen = self._after(thread)
         if control.drain_requested:  # LangGraph hides a subgraph's stop behind a sibling's pause.
             return _stopped(seen, saver)
@@ -149,14 +145,10 @@ class LocalRuntime:
             (pause.hazard for pause in pauses if pause.hazard and pause.id not in step.sent), ""
         )
 
-    async def _run(
+    def _prepare(
         self, thread: Thread, step: Step, last: Inspection, saver: RunSaver, control: RunControl
-    ) -> Snapshot | None:
-        """A snapshot where the run has reached its end, which saves reading the thread again."""
-        try:
-            context, configurable = await self._provisions(thread, saver)
-        except Exception as error:
-            raise NotProvided(_describe(error)) from error
+    ) -> calling.Call:
+        context, configurable = self._provisions(thread, saver)
         config = _config(thread.id, saver, configurable)
         config["metadata"] = {"graph_id": self.name, "requested_by": thread.requested_by}
         given: Any = None
@@ -167,32 +159,27 @@ class LocalRuntime:
         elif isinstance(step, Deliver) and not step.pause.breakpoint:
             given = Command(resume={step.pause.id: step.reply})
             config["configurable"]["__pregel_strict_resume"] = True
-        # An entrypoint would run while its input is being saved, and a crash then leave no trace.
-        eager = isinstance(step, Start) and START not in self.graph.nodes
-        state, paused = None, False
-        async for mode, update in self.graph.astream(
-            given,
-            config,
-            context=context,
-            control=control,
-            durability="sync",
-            stream_mode=["updates", "values", "tasks"] if eager else ["updates", "values"],
-        ):
-            if mode == "values":
-                state = update
-            elif mode == "tasks":  # Said before a task starts, which waits while we do.
-                await asyncio.wrap_future(saver.progress.first_checkpoint)
-            elif "__interrupt__" in update:
-                paused = True
-        return None if paused else Snapshot(Standing.FINISHED, state=state, after_step=True)
+        starts_entrypoint = isinstance(step, Start) and START not in self.graph.nodes
+        options = {"config": config, "context": context, "control": control}
+        input_saved = saver.progress.first_checkpoint if starts_entrypoint else None
+        return calling.Call(self.graph, given, options, input_saved)
 
-    async def _provisions(self, thread: Thread, saver: RunSaver) -> tuple[Any, dict[str, Any]]:
+    def _provisions(self, thread: Thread, saver: RunSaver) -> tuple[Any, dict[str, Any]]:
+        if self.context is None and isinstance(self.configurable, dict):
+            return None, self.configurable
         offered: dict[str, Any] = {"thread_id": thread.id, "requested_by": thread.requested_by}
         if "metadata" in loading.parameters(self.context) + loading.parameters(self.configurable):
-            first = await saver.hand_back(saver.query, FIRST_AFTER, thread.id, "")
+            first = saver.query(FIRST_AFTER, thread.id, "")
             offered["metadata"] = first[0]["metadata"] if first else {}
-        context = await loading.provide(self.context, offered)
-        return context, dict(await loading.provide(self.configurable, offered))
+
+        async def provide() -> tuple[Any, dict[str, Any]]:
+            context = await loading.provide(self.context, offered)
+            return context, dict(await loading.provide(self.configurable, offered))
+
+        try:
+            return RunSaver(None, None).watch(loop.submit(provide()), self.settings.time_limit)
+        except Exception as error:
+            raise NotProvided(_describe(error)) from error
 
     def _after(self, thread: Thread) -> Snapshot:
         return replace(self._inspect(thread.id, Saver(self.serde)), after_step=True)
@@ -225,6 +212,19 @@ class LocalRuntime:
 
 class NotProvided(Exception):
     pass
+
+
+class Draining(RunControl):
+    """Stops a run between two steps once the worker is stopping."""
+
+    @property
+    def drain_requested(self) -> bool:
+        return stopping.is_set()
+
+
+def _with_subgraphs(graph: loading.Graph) -> list[loading.Graph]:
+    below = (subgraph for _, subgraph in graph.get_subgraphs(recurse=True))
+    return [graph, *(subgraph for subgraph in below if isinstance(subgraph, Pregel))]
 
 
 def _stopped(seen: Snapshot, saver: RunSaver) -> Snapshot:

@@ -29,10 +29,13 @@ class NodeThreads(ThreadPoolExecutor):
         return super().submit(run)
 
 
+threads = NodeThreads(NODE_THREADS, "node")
+
+
 @cache
 def shared() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
-    loop.set_default_executor(NodeThreads(NODE_THREADS, "node"))
+    loop.set_default_executor(threads)
     threading.Thread(target=_run, args=[loop], name="graphs", daemon=True).start()
     return loop
 

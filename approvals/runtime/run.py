@@ -1,15 +1,13 @@
-"""One run of a graph: on the shared event loop, while the job's thread does its database work."""
+"""The checkpointer for one run, and the watch that the job's thread keeps over that run."""
 
 import asyncio
-import queue
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Sequence
+from collections.abc import AsyncIterator, Generator, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import partial
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
@@ -19,13 +17,13 @@ from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
 from psycopg import Cursor, OperationalError
 from psycopg.rows import DictRow
 
-from approvals.runtime import loop
 from approvals.runtime.checkpointer import Saver
 from approvals.runtime.inspecting import Asker
 
 T = TypeVar("T")
 
 PULSE = 1.0  # Seconds between signs of life while a node runs. A silent session loses its lock.
+LINGER = 0.005  # Seconds for which a task's output waits to be committed with its checkpoint.
 
 
 class AnswerIgnored(Exception):
@@ -36,15 +34,30 @@ class OutOfTime(Exception):
     pass
 
 
+class Statements(list[tuple[str, Iterable[Any]]]):
+    """Takes a cursor's place, to collect what the stock saver would have it write."""
+
+    def __init__(self) -> None:
+        self.taken = threading.Event()
+
+    def execute(self, sql: str, params: Any) -> None:
+        self.append((sql, [params]))
+
+    def executemany(self, sql: str, rows: Iterable[Any]) -> None:
+        self.append((sql, rows))
+
+    def is_output(self) -> bool:
+        return [sql for sql, _ in self] == [Saver.INSERT_CHECKPOINT_WRITES_SQL]
+
+
 @dataclass
 class Progress:
     """Apart from the saver, since LangGraph may work on a shallow copy of that."""
 
-    calls: "queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None]" = field(
-        default_factory=queue.SimpleQueue
-    )
+    over: threading.Event = field(default_factory=threading.Event)
     answer_read: threading.Event = field(default_factory=threading.Event)
-    first_checkpoint: Future[Any] = field(default_factory=Future)  # Done once it is saved.
+    first_checkpoint: Future[None] = field(default_factory=Future)  # Done once it is saved.
+    lingering: list[Statements] = field(default_factory=list)
     abandoned: bool = False
     checkpoint_id: str = ""  # The root's latest.
 
@@ -53,6 +66,7 @@ class RunSaver(Saver):
     """Given an `asker`, it lets the graph move past that task only once an answer was read.
 
     LangGraph drops an answer that no node asks for and runs on, also after a rejection.
+    Its calls come from many threads. The job's own thread leaves the connection to them.
     """
 
     def __init__(self, serde: SerializerProtocol | None, asker: Asker | None) -> None:
@@ -60,63 +74,79 @@ class RunSaver(Saver):
         self.asker = asker
         self.progress = Progress()
 
-    def serve(self, run: Coroutine[Any, Any, T], limit: timedelta, pulse: Callable[[], None]) -> T:
-        """Start the run on the loop, and make its database calls here until it ends."""
-        calls, ends_at = self.progress.calls, time.monotonic() + limit.total_seconds()
-        running = loop.submit(run)
-        running.add_done_callback(lambda _: calls.put(None))
+    def watch(self, running: Future[T], limit: timedelta) -> T:
+        """Wait for the run, and keep the lock alive meanwhile."""
+        over, ends_at = self.progress.over, time.monotonic() + limit.total_seconds()
+        running.add_done_callback(lambda _: over.set())
         try:
-            while (left := ends_at - time.monotonic()) > 0:
-                pulse()
-                try:
-                    call = calls.get(timeout=min(PULSE, left))
-                except queue.Empty:
-                    self.query("SELECT")
-                    continue
-                if call is None:
-                    return running.result()
-                _make(*call)
-                if self.conn.closed:  # LangGraph would run further tasks before it noticed.
-                    raise OperationalError("the connection that held the lock is gone")
-            raise OutOfTime
+            while not over.wait(min(PULSE, ends_at - time.monotonic())):
+                if time.monotonic() >= ends_at:
+                    raise OutOfTime
+                self.query("SELECT")
+            if self.conn.closed:
+                raise OperationalError("the connection that held the lock is gone")
+            return running.result()
         finally:
-            self._abandon(running)
-
-    def _abandon(self, running: Future[Any]) -> None:
-        """A sync node may outlive its run, and must not save once the lock is given up."""
-        with self.lock:
-            self.progress.abandoned = True
-        if running.cancel():
-            loop.shared().call_soon_threadsafe(self._drop_calls)
-
-    def _drop_calls(self) -> None:
-        while not self.progress.calls.empty():
-            if call := self.progress.calls.get():
-                call[0].cancel()
-
-    async def hand_back(self, method: Callable[..., T], *args: Any, **kwargs: Any) -> T:
-        if self.progress.abandoned:
-            raise OutOfTime
-        future: Future[T] = Future()
-        self.progress.calls.put((future, partial(method, *args, **kwargs)))
-        return await asyncio.wrap_future(future)
+            with self.lock:  # A sync node may outlive its run, and must not save after it.
+                self.progress.abandoned = True
+            running.cancel()
 
     @contextmanager
-    def _cursor(self, *, pipeline: bool = False) -> Generator[Cursor[DictRow], None, None]:
-        with super()._cursor() as cursor:  # Under `lock`, so never while being abandoned.
-            if self.progress.abandoned:
-                raise OutOfTime
-            yield cursor
+    def _cursor(self, *, pipeline: bool = False) -> Generator[Any, None, None]:
+        """The stock saver asks for a pipeline just where it writes."""
+        if not pipeline:
+            with self._connection() as cursor:
+                yield cursor
+            return
+        yield (statements := Statements())
+        if statements.is_output():
+            self._commit_soon(statements)
+        else:
+            self._commit(statements)
+
+    @contextmanager
+    def _connection(self) -> Generator[Cursor[DictRow], None, None]:
+        try:
+            with super()._cursor() as cursor:  # Under `lock`, so never while being abandoned.
+                if self.progress.abandoned:
+                    raise OutOfTime
+                yield cursor
+        finally:
+            if self.conn.closed:  # LangGraph would start further tasks before it noticed.
+                self.progress.over.set()
+
+    def _commit_soon(self, output: Statements) -> None:
+        """A step's last output is followed at once by its checkpoint, and one commit does both."""
+        self.progress.lingering.append(output)
+        if not output.taken.wait(LINGER):
+            self._commit(Statements())
+
+    def _commit(self, own: Statements) -> None:
+        with self._connection() as cursor:
+            lingering = self.progress.lingering[:]
+            with self.conn.pipeline():
+                for sql, rows in (one for each in (*lingering, own) for one in each):
+                    cursor.executemany(sql, rows)
+            del self.progress.lingering[: len(lingering)]
+        for output in lingering:
+            output.taken.set()
 
     def put(
         self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any
     ) -> RunnableConfig:
-        namespace = config["configurable"]["checkpoint_ns"]
-        if self.asker and self.asker.is_within(namespace):
-            self._require_answer_read()
-        saved = super().put(config, checkpoint, *args, **kwargs)
+        namespace, first = config["configurable"]["checkpoint_ns"], self.progress.first_checkpoint
+        try:
+            if self.asker and self.asker.is_within(namespace):
+                self._require_answer_read()
+            saved = super().put(config, checkpoint, *args, **kwargs)
+        except Exception as error:
+            if not (namespace or first.done()):
+                first.set_exception(error)
+            raise
         if not namespace:
             self.progress.checkpoint_id = checkpoint["id"]
+            if not first.done():
+                first.set_result(None)
         return saved
 
     def put_writes(
@@ -136,39 +166,22 @@ class RunSaver(Saver):
         super().put_writes(config, writes, task_id, task_path)
 
     def _require_answer_read(self) -> None:
-        # A sync subgraph saves from several threads, so the write that shows it may be on its way.
+        # LangGraph saves from several threads, so the write that shows it may be on its way.
         if not self.progress.answer_read.wait(PULSE):
             raise AnswerIgnored
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return await self.hand_back(self.get_tuple, config)
+        return await asyncio.to_thread(self.get_tuple, config)
 
     async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
-        first = self.progress.first_checkpoint
-        try:
-            saved = await self.hand_back(self.put, *args, **kwargs)
-        except Exception as error:
-            if not first.done():
-                first.set_exception(error)
-            raise
-        if not first.done():
-            first.set_result(saved)
-        return saved
+        return await asyncio.to_thread(self.put, *args, **kwargs)
 
     async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
-        await self.hand_back(self.put_writes, *args, **kwargs)
+        await asyncio.to_thread(self.put_writes, *args, **kwargs)
 
     async def aget_delta_channel_history(self, **kwargs: Any) -> Any:
-        return await self.hand_back(self.get_delta_channel_history, **kwargs)
+        return await asyncio.to_thread(self.get_delta_channel_history, **kwargs)
 
     async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[CheckpointTuple]:
-        for saved in await self.hand_back(lambda: tuple(self.list(*args, **kwargs))):
+        for saved in await asyncio.to_thread(lambda: tuple(self.list(*args, **kwargs))):
             yield saved
-
-
-def _make(future: Future[Any], call: Callable[[], Any]) -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(call())
-        except Exception as error:
-            future.set_exception(error)

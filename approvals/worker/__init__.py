@@ -9,6 +9,8 @@ import signal
 import threading
 from collections.abc import Callable, Mapping
 
+import uvloop
+
 from approvals import config, jobs, runtime
 from approvals.runtime import Runtime
 from approvals.runtime.local import stopping
@@ -92,7 +94,7 @@ def run(concurrency: int) -> None:
     for thread in threads:
         thread.start()
     try:
-        asyncio.run(_serve_until_signalled(queues))
+        uvloop.run(_serve_until_signalled(queues))
     finally:
         stopping.set()
         sending.wake()

@@ -9,6 +9,7 @@ from typing import Any
 
 import procrastinate
 from django.db import connection
+from psycopg_pool import AsyncConnectionPool
 
 from approvals import jobs
 from approvals.worker import outages
@@ -63,7 +64,12 @@ class Queues:
 
     def _app(self) -> procrastinate.App:
         connector = procrastinate.PsycopgConnector(
-            kwargs=db.connect_kwargs(), configure=db.aconfigure, min_size=1, max_size=4, timeout=2
+            pool_factory=_unchecked_pool,
+            kwargs=db.connect_kwargs(),
+            configure=db.aconfigure,
+            min_size=1,
+            max_size=4,
+            timeout=2,
         )
         app = procrastinate.App(connector=connector)
         for name in self.handlers:
@@ -82,6 +88,11 @@ class Queues:
     def finish(self) -> None:
         for threads in self.threads.values():
             threads.shutdown(cancel_futures=True)
+
+
+def _unchecked_pool(**options: Any) -> AsyncConnectionPool:
+    """A check costs a round trip for each query, and a dead connection restarts us anyway."""
+    return AsyncConnectionPool(**options | {"check": None})
 
 
 async def _tidy(context: procrastinate.JobContext, timestamp: int) -> None:

@@ -36,8 +36,9 @@ def configure(conn: psycopg.Connection[Any]) -> None:
 
 
 async def aconfigure(conn: psycopg.AsyncConnection[Any]) -> None:
+    """The same for the queue's connections, whose statements each stand alone."""
+    await conn.set_autocommit(True)
     await conn.execute(SESSION_SQL, session_params())
-    await conn.commit()
 
 
 def connect() -> psycopg.Connection[Any]:

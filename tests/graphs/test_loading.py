@@ -232,3 +232,35 @@ def test_decisions_wait_for_a_graph_that_fails_to_load_while_others_carry_on(lab
     lab.configure(in_turn(ask))
     lab.work()
     assert (lab.log(waiting), Graph.objects.get(name="main").problem) == (["yes"], "")
+
+
+SYNC_MIDDLEWARE = """
+    from langchain.agents import create_agent
+    from langchain.agents.middleware import wrap_model_call
+    from langgraph.checkpoint.postgres import PostgresSaver
+    from tests.graphs.agents import Transferrer
+    only_sync = wrap_model_call(lambda request, handler: handler(request), name="only_sync")
+    graph = create_agent(Transferrer(messages=iter([])), middleware=[only_sync], checkpointer={})
+"""
+
+
+@pytest.mark.parametrize(
+    ("checkpointer", "lines"), [("PostgresSaver(None)", ""), ("None", 'call = "invoke"')]
+)
+def test_an_agent_whose_middleware_is_only_sync_is_called_that_way(lab, deploy, checkpointer, lines):
+    deploy(SYNC_MIDDLEWARE.format(checkpointer), lines=lines)
+    thread = lab.thread(lab.start(given={"messages": [""]}))
+    assert (thread.status, thread.error) == ("finished", "")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "graph = in_turn(in_turn(nothing), ask)",
+        "graph = StateGraph(State).add_node(ask).add_conditional_edges(START, route)",
+    ],
+)
+def test_one_async_part_anywhere_makes_the_call_async(lab, deploy, code):
+    parts = "async def nothing(state): pass\nasync def route(state): return 'ask'\n"
+    deploy(f"{parts}{code}")
+    assert approve_a_run(lab) == ["yes"]
