@@ -108,7 +108,7 @@ INTERVENTIONS = {
             "Ask again",
             "Queued a fresh question for",
             "The current step forgets its answers and runs again, so that people are asked anew. "
-            "Whatever it has done is done again too, in parallel nodes and subgraphs as well.",
+            "A node that had not finished runs from its top, so find out first what it has done.",
             threads.preview_ask_again,
             threads.ask_again,
         ),

@@ -30,6 +30,7 @@ REMOTE_SLOTS = 8
 SOURCES = {
     "path": {
         *("thread_prefix", "idempotent", "store", "context", "serializer", "configurable"),
+        "call",
         *("interrupt_before", "interrupt_after"),
     },
     "url": {"api_key_env", "graph_id", "configurable"},

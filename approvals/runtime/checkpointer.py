@@ -32,6 +32,16 @@ READ_AHEAD = f"""
     WHERE octet_length(checkpoint::text) + coalesce(pg_column_size(channel_values), 0)
         + coalesce(pg_column_size(pending_writes), 0) < 100000"""
 
+# A task that has an error keeps no output either: after a router's, it would skip the route.
+FORGET_UNFINISHED = """
+    DELETE FROM checkpoint_writes WHERE thread_id = %s AND (checkpoint_id, task_id) IN (
+        SELECT checkpoint_id, task_id FROM checkpoint_writes
+        WHERE thread_id = %s AND checkpoint_id IN (
+            SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %s GROUP BY checkpoint_ns)
+        GROUP BY checkpoint_id, task_id
+        HAVING bool_and(idx < 0) OR bool_or(channel = '__error__'))
+    RETURNING task_id"""
+
 
 def position(checkpoint_id: str, writes: Iterable[bytes] = ()) -> str:
     """Where a thread stands. A node's second question changes the writes, not the checkpoint."""
@@ -70,6 +80,10 @@ class Saver(PostgresSaver):
     def query(self, sql: str, *params: Any) -> list[DictRow]:
         with self._cursor() as cursor:
             return cursor.execute(sql, params).fetchall()
+
+    def forget_unfinished(self, thread_id: str) -> None:
+        """Drop the answers that LangGraph would replay. Its own cure, a fork, repeats the step."""
+        self.query(FORGET_UNFINISHED, *[thread_id] * 3)
 
     def read_ahead(self, latest: Sequence[tuple[str, str]]) -> set[str]:
         """Fetch many threads' root checkpoints, given as thread and checkpoint id, in one query.

@@ -33,6 +33,13 @@ FIRST_AFTER = """
     SELECT metadata FROM checkpoints
     WHERE thread_id = %s AND checkpoint_ns = '' AND checkpoint_id > %s
     ORDER BY checkpoint_id LIMIT 1"""
+LATEST_TURN = """
+    SELECT metadata ->> 'requested_by' AS requested_by FROM checkpoints
+    WHERE thread_id = %s AND checkpoint_ns = '' AND checkpoint_id > %s
+      AND metadata ->> 'source' = 'input' ORDER BY checkpoint_id DESC LIMIT 1"""
+NOT_CONFIGURABLE = re.compile(
+    r"source|step|parents|writes|run_id|graph_id|requested_by|counters_.*|(langgraph|checkpoint|lc|ls)_.*"
+)
 IGNORED = (
     "The graph did not read the answer, so it was stopped before it could go on without it. "
     "Has the step that asked been renamed, or does it no longer ask?"
@@ -84,9 +91,13 @@ class LocalRuntime:
     def look(self, thread: Thread) -> Snapshot:
         saver = Saver(self.serde)
         seen = self._inspect(thread.id, saver)
-        if thread.position and seen.position != thread.position and seen.cause is Cause.ANSWERED:
-            for row in saver.query(FIRST_AFTER, thread.id, thread.position.partition(":")[0]):
-                return replace(seen, cause=CAUSES.get(row["metadata"].get("source"), seen.cause))
+        if not thread.position or seen.position == thread.position:
+            return replace(seen, requested_by="") if thread.position else seen
+        known = thread.position.partition(":")[0]
+        turn = saver.query(LATEST_TURN, thread.id, known)
+        seen = replace(seen, requested_by=(turn[0]["requested_by"] or "").strip() if turn else "")
+        if seen.cause is Cause.ANSWERED and (first := saver.query(FIRST_AFTER, thread.id, known)):
+            return replace(seen, cause=CAUSES.get(first[0]["metadata"].get("source"), seen.cause))
         return seen
 
     def look_at_many(self, latest: Sequence[tuple[str, str]]) -> list[Snapshot | None]:
@@ -110,7 +121,7 @@ class LocalRuntime:
 
     def perform(self, thread: Thread, step: Step) -> Snapshot:
         last: Inspection = self._inspections.last  # A step always follows a look in this thread.
-        if isinstance(step, Continue) and (danger := self._danger_in_going_on(last, step)):
+        if isinstance(step, Continue | Redo) and (danger := self._danger_in_going_on(last, step)):
             return replace(last.snapshot(), after_step=True, error=danger)
         asker = last.askers.get(step.pause.id) if isinstance(step, Deliver) else None
         saver, control = RunSaver(self.serde, asker), Draining()
@@ -133,12 +144,14 @@ class LocalRuntime:
                 return replace(seen, error=IGNORED, unread=ignored)
         return seen
 
-    def _danger_in_going_on(self, last: Inspection, step: Continue) -> str:
+    def _danger_in_going_on(self, last: Inspection, step: Continue | Redo) -> str:
+        pauses, sent = last.snapshot().pauses, step.sent if isinstance(step, Continue) else ()
+        if any(pause.breakpoint and pause.id not in sent for pause in pauses):
+            return "Going on would continue a breakpoint that nobody has approved."
+        if isinstance(step, Redo):
+            return ""
         if last.router_failed:
             return "A router raised, and going on would skip its route. Use ask again."
-        pauses = last.snapshot().pauses
-        if any(pause.breakpoint and pause.id not in step.sent for pause in pauses):
-            return "Going on would continue a breakpoint that nobody has approved."
         if step.unasked and self.has_breakpoints:
             return "The worker stopped, and a graph with breakpoints does not go on unasked."
         return next(
@@ -148,14 +161,17 @@ class LocalRuntime:
     def _prepare(
         self, thread: Thread, step: Step, last: Inspection, saver: RunSaver, control: RunControl
     ) -> calling.Call:
-        context, configurable = self._provisions(thread, saver)
-        config = _config(thread.id, saver, configurable)
+        try:
+            context, configurable = self._provisions(thread, saver)
+        except Exception as error:
+            raise NotProvided(_describe(error)) from error
+        config = _config(thread.id, saver, _earlier_values(last) | configurable)
         config["metadata"] = {"graph_id": self.name, "requested_by": thread.requested_by}
         given: Any = None
         if isinstance(step, Start):
             given = step.input
-        elif isinstance(step, Redo):  # Naming the checkpoint forks the thread there.
-            config["configurable"]["checkpoint_id"] = last.root.checkpoint_id
+        elif isinstance(step, Redo):
+            saver.forget_unfinished(thread.id)
         elif isinstance(step, Deliver) and not step.pause.breakpoint:
             given = Command(resume={step.pause.id: step.reply})
             config["configurable"]["__pregel_strict_resume"] = True
@@ -176,10 +192,7 @@ class LocalRuntime:
             context = await loading.provide(self.context, offered)
             return context, dict(await loading.provide(self.configurable, offered))
 
-        try:
-            return RunSaver(None, None).watch(loop.submit(provide()), self.settings.time_limit)
-        except Exception as error:
-            raise NotProvided(_describe(error)) from error
+        return RunSaver(None, None).watch(loop.submit(provide()), self.settings.time_limit)
 
     def _after(self, thread: Thread) -> Snapshot:
         return replace(self._inspect(thread.id, Saver(self.serde)), after_step=True)
@@ -225,6 +238,12 @@ class Draining(RunControl):
 def _with_subgraphs(graph: loading.Graph) -> list[loading.Graph]:
     below = (subgraph for _, subgraph in graph.get_subgraphs(recurse=True))
     return [graph, *(subgraph for subgraph in below if isinstance(subgraph, Pregel))]
+
+
+def _earlier_values(last: Inspection) -> dict[str, Any]:
+    """The scalars of the last run's config, which LangGraph keeps among the metadata."""
+    metadata = last.root.state.metadata or {}
+    return {key: value for key, value in metadata.items() if not NOT_CONFIGURABLE.fullmatch(key)}
 
 
 def _stopped(seen: Snapshot, saver: RunSaver) -> Snapshot:

@@ -16,4 +16,4 @@ class NothingToSave:
 def apply() -> None:
     # Subgraphs inherit durability="sync". One compiled with checkpointer=False then waits for a
     # save that it never began, and raises AttributeError (langgraph 1.3.6).
-    PregelLoop._put_checkpoint_fut = NothingToSave()  # type: ignore[attr-defined]
+    PregelLoop._put_checkpoint_fut = NothingToSave()  # type: ignore[assignment]

@@ -176,8 +176,14 @@ class RunSaver(Saver):
     async def aput(self, *args: Any, **kwargs: Any) -> RunnableConfig:
         return await asyncio.to_thread(self.put, *args, **kwargs)
 
-    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
-        await asyncio.to_thread(self.put_writes, *args, **kwargs)
+    async def aput_writes(
+        self,
+        config: RunnableConfig,
+        writes: Sequence[tuple[str, Any]],
+        task_id: str,
+        task_path: str = "",  # LangGraph passes it only where the signature names it.
+    ) -> None:
+        await asyncio.to_thread(self.put_writes, config, writes, task_id, task_path)
 
     async def aget_delta_channel_history(self, **kwargs: Any) -> Any:
         return await asyncio.to_thread(self.get_delta_channel_history, **kwargs)

@@ -174,7 +174,7 @@ def _cast(change: Change, approval: Approval, answer: Answer, actor: Actor) -> N
     if answer.edits or answer.action == Action.RESPOND:
         change.update(approval, terms.terms(change.graph, approval))
     if answer.note or answer.edits or answer.value is not None:
-        change.add(terms.search_text(approval, answer.note, answer.edits, answer.value))
+        change.add(terms.search_text(approval))
     facts = {**vote.facts, "standing": approval.standing}
     change.record(EventType.VOTE_CAST, approval, actor=actor, outcome=vote.action, **facts)
 

@@ -115,10 +115,9 @@ def _take_in(visit: Visit) -> None:
 
 
 def _note_requester(change: Change, seen: Snapshot) -> None:
-    """Kept from the first sight of each turn, since a resume drops it from the metadata."""
+    """A runtime names one only where a new turn does."""
     thread = change.thread
-    new_turn = thread.status == ThreadStatus.FINISHED or not thread.requested_by
-    if new_turn and seen.requested_by not in ("", thread.requested_by):
+    if seen.requested_by not in ("", thread.requested_by):
         user = User.objects.named(seen.requested_by)
         change.set(thread, requested_by=seen.requested_by, requester_id=user and user.pk)
 

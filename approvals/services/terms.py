@@ -54,8 +54,8 @@ def search_words(*sources: Any) -> list[str]:
     return list(dict.fromkeys(islice(words, 10 * SEARCHED_WORDS)))[:SEARCHED_WORDS]
 
 
-def search_text(approval: Approval, *latest: Any) -> SearchText:
+def search_text(approval: Approval) -> SearchText:
     """It repeats the earlier words, so that one look in the index finds those that go together."""
     said = [[vote.note, vote.edits, vote.value] for vote in approval.loaded_votes]
     asked = [approval.title, approval.thread_id, approval.tool, approval.fields]
-    return SearchText(approval_id=approval.id, text=" ".join(search_words(*latest, said, asked)))
+    return SearchText(approval_id=approval.id, text=" ".join(search_words(said, asked)))

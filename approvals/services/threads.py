@@ -21,7 +21,7 @@ from approvals.models import (
     ThreadStatus,
 )
 from approvals.services import change as changes
-from approvals.services import decisions, interrupts, repeats
+from approvals.services import decisions, interrupts
 from approvals.services.actors import SYSTEM, Actor
 from approvals.services.change import Change
 
@@ -121,8 +121,8 @@ def preview_ask_again(change: Change) -> str:
     _require_graph(thread)
     if change.graph.callback:
         raise Conflict("Only the program that runs this graph can have it ask again.")
-    repeated = repeats.warning(thread) if change.graph.path and thread.position else ""
-    return f"Runs the current step from its beginning.{repeated}{_losses(change)}"
+    what = "the whole step again" if change.graph.url else "again what the step has not finished"
+    return f"Runs {what}.{_losses(change)}"
 
 
 def ask_again(thread_id: str, *, actor: Actor, reason: str) -> None:

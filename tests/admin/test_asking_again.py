@@ -1,44 +1,37 @@
-"""The preview of "ask again" names each finished node that would run a second time."""
+"""Asking again forgets the answers of a jammed step, and repeats nothing that has finished."""
 
 import pytest
-from langgraph.types import interrupt
 
 from approvals.services import threads
-from approvals.services.change import Change
-from tests.support.lab import in_turn, side_by_side
-
-
-def jam(state):
-    if interrupt("ok?") == "no":
-        raise ValueError
+from tests.support.lab import ask, in_turn, side_by_side
 
 
 @pytest.mark.parametrize(
-    ("shape", "payments"),
+    "shape",
     [
-        (lambda pay: in_turn(pay, jam), 1),
-        (lambda pay: in_turn(in_turn(pay), jam), 1),
-        (lambda pay: side_by_side(pay, jam), 2),
-        (lambda pay: in_turn(in_turn(pay, jam)), 2),
+        in_turn,
+        side_by_side,
+        lambda *nodes: in_turn(in_turn(*nodes)),
+        lambda *nodes: in_turn(side_by_side(*nodes)),
     ],
-    ids=["an earlier step", "an earlier subgraph", "beside it", "earlier in its subgraph"],
+    ids=["before", "beside", "before, in a subgraph", "beside, in a subgraph"],
 )
-def test_the_preview_names_a_payment_just_where_it_would_repeat(lab, by_admin, shape, payments):
-    paid = []
+def test_a_payment_near_the_jammed_node_is_not_made_again(lab, shape):
+    payments = []
 
     def pay(state):
-        paid.append(1)
+        payments.append("paid")
 
-    lab.configure(shape(pay))
-    thread_id = lab.decide(lab.ask_about(None), "reject").thread_id
-    preview = threads.preview_ask_again(Change(lab.thread(thread_id)))
-    threads.ask_again(thread_id, **by_admin)
+    def jam(state):
+        return {"log": [{"no": "declined"}[ask(state)["log"][0]]]}
+
+    lab.configure(shape(pay, jam))
+    thread_id = lab.decide(lab.start()).thread_id
+    assert lab.thread(thread_id).status == "failed"
+
+    threads.ask_again(thread_id, actor=lab.actor("admin"), reason="The reply was wrong.")
     lab.work()
-    assert len(paid) == payments
-    assert ("side effects included: pay." in preview) == (payments == 2)
+    lab.decide(thread_id, "reject")
 
-
-def test_a_thread_started_here_gets_the_warning_too(lab):
-    lab.configure(side_by_side(lambda state: None, jam))
-    thread = lab.thread(lab.decide(lab.start(), "reject").thread_id)
-    assert "What has finished runs again" in threads.preview_ask_again(Change(thread))
+    assert (lab.thread(thread_id).status, lab.log(thread_id)) == ("finished", ["declined"])
+    assert payments == ["paid"]

@@ -26,7 +26,8 @@ class Mishaps:
             def guarded(writer, *args, **kwargs):
                 with lock:
                     if isinstance(writer, RunSaver | rows.Batch) and next(count) == number:
-                        struck.append(mishap())
+                        struck.append(number)
+                        mishap()
                 return write(writer, *args, **kwargs)
 
             return guarded
@@ -38,7 +39,11 @@ class Mishaps:
                 (rows.Batch, "flush"),
             ]:
                 patch.setattr(owner, name, guard(getattr(owner, name)))
-            yield struck
+            try:
+                yield struck
+            finally:
+                with lock:  # The run may have ended while the mishap was still under way.
+                    pass
 
     def die(self, number):
         """Work, and lose the connection before that write. False if there were fewer writes."""

@@ -172,7 +172,7 @@ def test_a_node_that_outlives_its_failed_sibling_saves_nothing_without_the_lock(
         entered.wait(PATIENCE)
         raise ValueError
 
-    lab.configure(side_by_side(around, broken))
+    lab.configure(side_by_side(around, broken), 'call = "ainvoke"')  # `invoke` would wait.
     assert lab.thread(lab.start()).error == "broken raised ValueError"
     written = rows.query("SELECT count(*) FROM checkpoints")
     release.set()

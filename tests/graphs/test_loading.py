@@ -247,7 +247,9 @@ SYNC_MIDDLEWARE = """
 @pytest.mark.parametrize(
     ("checkpointer", "lines"), [("PostgresSaver(None)", ""), ("None", 'call = "invoke"')]
 )
-def test_an_agent_whose_middleware_is_only_sync_is_called_that_way(lab, deploy, checkpointer, lines):
+def test_an_agent_whose_middleware_is_only_sync_is_called_that_way(
+    lab, deploy, checkpointer, lines
+):
     deploy(SYNC_MIDDLEWARE.format(checkpointer), lines=lines)
     thread = lab.thread(lab.start(given={"messages": [""]}))
     assert (thread.status, thread.error) == ("finished", "")

@@ -301,3 +301,39 @@ def test_a_finished_thread_is_never_resumed(lab):
         as_admin(lab, threads.retry, approval.thread_id)
     lab.discover()
     assert lab.log(approval.thread_id) == ["yes", "paid"]
+
+
+def test_an_async_run_names_the_node_that_asks_in_a_subgraph_that_langgraph_cannot_see(lab):
+    inner = {"graph": in_turn(ask)}
+
+    async def call(state):
+        return await inner["graph"].ainvoke(state)
+
+    lab.configure(in_turn(call))
+    assert lab.approval(lab.start()).interrupt.path == ["call", "ask"]
+
+
+def test_new_input_on_a_paused_thread_brings_its_own_requester_and_a_resume_does_not(lab):
+    lab.configure(in_turn(thrice))
+    thread_id = lab.elsewhere({"value": 1}, metadata={"requested_by": "first"})
+    lab.discover()
+    answer = Command(resume={lab.approval(thread_id).interrupt.key: "theirs"})
+    lab.elsewhere(answer, thread_id, metadata={"requested_by": "resumer"})
+    lab.discover()
+    assert lab.thread(thread_id).requested_by == "first"
+    lab.elsewhere({"value": 2}, thread_id, metadata={"requested_by": "second"})
+    lab.discover()
+    assert lab.thread(thread_id).requested_by == "second"
+
+
+def test_configurable_scalars_are_given_back_at_each_resume(lab):
+    def note_user(state, config):
+        interrupt("ok?")
+        return {"log": [config["configurable"].get("user_id")]}
+
+    lab.configure(in_turn(note_user, in_turn(note_user)))
+    lab.elsewhere({"value": 1}, "t-x", configurable={"thread_id": "t-x", "user_id": "u7"})
+    lab.discover()
+    lab.decide("t-x")
+    lab.decide("t-x")
+    assert set(lab.log("t-x")) == {"u7"}
