@@ -39,7 +39,7 @@ def all_slack_channels() -> list[str]:
 
 def of_cards(graph: config.GraphConfig, approval: Approval) -> set[str]:
     """A rule's channel stands in for the graph's, whose members may not be meant to see this."""
-    about = (approval.interrupt.path, approval.tool, approval.fields, approval.current_fields)
+    about = (approval.interrupt.path, approval.tool, *approval.versions)
     ruled = {
         rule.slack_channel
         for rule in graph.rules

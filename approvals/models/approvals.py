@@ -147,6 +147,18 @@ class Approval(models.Model):
         return {**self.fields, **self.edits} if self.edits else self.fields
 
     @property
+    def versions(self) -> list[Any]:
+        """Every form that the fields have had, so that no edit or response can shed a rule."""
+        versions, fields = [self.fields], self.fields
+        for vote in self.loaded_votes:
+            if vote.edits:
+                fields = {**fields, **vote.edits}
+                versions.append(fields)
+            if isinstance(vote.value, dict) and isinstance(fields, dict):
+                versions.append({**fields, **vote.value})
+        return versions
+
+    @property
     def facts(self) -> dict[str, Any]:
         """What the reviewer is shown, as its event holds it."""
         names = ("graph", "node", "tool", "fields", "description", "actions", "editable")

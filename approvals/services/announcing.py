@@ -57,8 +57,8 @@ def _slack(change: "Change", event: EventType, approval: Approval | None) -> Wan
     if not graph or not lanes.slack_channels(graph):
         return
     is_new = event == EventType.APPROVAL_CREATED
-    # An edit can bring an approval under a rule that has a channel of its own.
-    if approval and (is_new or (event == EventType.VOTE_CAST and approval.edits)):
+    # An edit or a response can bring an approval under a rule that has a channel of its own.
+    if approval and (is_new or (event == EventType.VOTE_CAST and approval.versions[1:])):
         yield from ({"lane": lane, "kind": Kind.CARD} for lane in lanes.of_cards(graph, approval))
     if (approval and not is_new) or event == EventType.THREAD_ERASED:
         yield {"lane": lanes.SLACK_UPDATES, "kind": Kind.UPDATE}

@@ -19,7 +19,7 @@ PADDING = re.compile(r"(?<=\d),(?=\d{3}\b)|(?<=\d)\.0+\b|(?<=\d\.\d)0+\b")
 def terms(graph: GraphConfig, approval: Approval) -> dict[str, Any]:
     """The approval's columns that follow from its fields, its votes and today's config."""
     path = approval.interrupt.path
-    needed = policy.needs(graph.rules, path, approval.tool, *_versions(approval))
+    needed = policy.needs(graph.rules, path, approval.tool, *approval.versions)
     summary = summaries.summarise(
         approval.current_fields,
         node=approval.node,
@@ -32,18 +32,6 @@ def terms(graph: GraphConfig, approval: Approval) -> dict[str, Any]:
         "needs": [list(astuple(need)) for need in needed],
         "audience": audience.revised(approval.audience, needed, approval.escalated_to),
     }
-
-
-def _versions(approval: Approval) -> list[Any]:
-    """Every form that the fields have had, so that no edit or response can shed a rule."""
-    versions, fields = [approval.fields], approval.fields
-    for vote in approval.loaded_votes:
-        if vote.edits:
-            fields = {**fields, **vote.edits}
-            versions.append(fields)
-        if isinstance(vote.value, dict) and isinstance(fields, dict):
-            versions.append({**fields, **vote.value})
-    return versions
 
 
 def search_words(*sources: Any) -> list[str]:

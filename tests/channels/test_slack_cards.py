@@ -57,7 +57,31 @@ def test_an_edit_into_a_rule_brings_that_rules_channel_one_card(lab, card_for, c
     lab.decide(approval, by="finance-1", version=2)
     courier.run()
     assert [card["channel"] for card in slack.messages] == list(CHANNELS.values())[:2]
-    assert all("Amount (edited)\n2000" in shown(card) for card in slack.messages)
+    assert "Amount (edited)\n2000" in shown(slack.messages[1])
+
+
+@pytest.mark.parametrize("amount", [2000, 777])
+def test_the_channel_that_an_edit_leaves_learns_nothing_more(lab, card_for, courier, slack, amount):
+    approval, left = card_for(REFUND, CARDS + FINANCE + 'slack_channel = "#finance"')
+    for name in ("finance-1", "finance-2"):
+        lab.person(name, groups=["finance"])
+    lab.decide(approval, edits={"amount": 3000})
+    lab.decide(approval, by="finance-1", version=2, edits={"amount": amount})
+    courier.run()
+    moved = shown(left)
+    assert moved.startswith("This approval is no longer shown in this channel.")
+    assert not buttons(left)
+    lab.decide(approval, by="finance-2", version=3, note="For finance only")
+    courier.run()
+    assert (shown(left), slack.errors) == (moved, [])
+    assert "For finance only" in shown(slack.messages[1])
+
+
+def test_a_card_that_an_edit_overtakes_goes_only_to_the_rules_channel(lab, courier, slack):
+    lab.configure(lines=CARDS + FINANCE + 'slack_channel = "#finance"')
+    lab.decide(lab.start(REFUND), edits={"amount": 2000})
+    courier.run()
+    assert [card["channel"] for card in slack.messages] == [CHANNELS["#finance"]]
 
 
 def test_the_card_follows_votes_cast_elsewhere_and_loses_its_buttons(lab, card_for, courier):

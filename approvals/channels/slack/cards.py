@@ -4,17 +4,18 @@ from typing import Any
 
 from django.db import transaction
 
-from approvals import values
+from approvals import config, values
 from approvals.channels import bursts
 from approvals.channels.base import TEST_TEXT, Sender, count_in_words
 from approvals.channels.slack import api, blocks
-from approvals.lanes import SLACK_UPDATES, Kind, slack
+from approvals.lanes import SLACK_UPDATES, Kind, of_cards, slack
 from approvals.models import Approval, Card, Message
 from approvals.services import outbox
 
 # Slack allows a post a second in each channel, and 50 updates a minute.
 AFTER_A_POST, AFTER_AN_UPDATE = 1.0, 1.2
 FLOOD = 50  # More cards than this, all waiting for one channel, become a summary.
+MOVED = "This approval is no longer shown in this channel."
 
 
 class CardPoster(Sender):
@@ -42,6 +43,8 @@ class CardPoster(Sender):
     def _post_card(self, approval: Approval) -> None:
         if not approval.is_pending or approval.cards.filter(lane=self.lane).exists():
             return
+        if not _belongs(approval, self.lane):
+            return
         content = blocks.card(approval)
         place = self._post(content)
         with transaction.atomic():
@@ -61,6 +64,20 @@ class CardPoster(Sender):
         return {"channel": posted["channel"], "ts": posted["ts"]}
 
 
+def _belongs(approval: Approval, lane: str) -> bool:
+    """Asked at each sending, since an edit can take an approval out of the graph's channel."""
+    if not lane:  # Its worker died before noting where it had posted it.
+        return not approval.versions[1:]
+    graph = config.current().graphs.get(approval.graph)
+    return graph is not None and lane in of_cards(graph, approval)
+
+
+def _content(card: Card) -> dict[str, Any]:
+    if _belongs(card.approval, card.lane):
+        return blocks.card(card.approval)
+    return blocks.notice(MOVED, "Open in reviewdash", card.approval.get_absolute_url())
+
+
 def refresh(approval: Approval) -> None:
     outbox.put(SLACK_UPDATES, Kind.UPDATE, thread_id=approval.thread_id, approval=approval)
 
@@ -74,7 +91,7 @@ class CardUpdater(Sender):
     def send(self, message: Message) -> None:
         cards = Card.objects.filter(approval__thread=message.thread_id).select_related("approval")
         for card in cards.filter(approval=message.approval_id) if message.approval_id else cards:
-            content = blocks.card(card.approval)
+            content = _content(card)
             if card.fingerprint != values.fingerprint(content):
                 self._update(card, content)
 
