@@ -11,9 +11,15 @@ from uuid import UUID
 from approvals import exact_json, values
 from approvals.errors import Invalid
 
+
+class Number(int):
+    """Stands for a field that holds a whole number, and may as well hold a fraction."""
+
+
 KINDS: dict[type, str] = {
     bool: "true or false",
     int: "a whole number",
+    Number: "a number",
     float: "a number",
     Decimal: "a number",
     str: "text",
@@ -100,7 +106,7 @@ def from_json(name: str, given: Any, *, like: Any) -> Any:
 
 def _convert(name: str, given: Any, like: Any) -> Any:
     kind = type(like)
-    if kind in (int, float, Decimal):
+    if kind in (int, Number, float, Decimal):
         return _number(given, like)
     if kind in FROM_TEXT and isinstance(given, str):
         parsed = FROM_TEXT[kind](given.strip())
@@ -131,7 +137,9 @@ def _number(given: Any, like: int | float | Decimal) -> int | float | Decimal:
     if isinstance(like, float):
         return float(number)
     if isinstance(like, int):
-        if number != number.to_integral_value():
-            raise ValueError
-        return int(number)
+        if number == number.to_integral_value():
+            return int(number)
+        if isinstance(like, Number):
+            return float(number)
+        raise ValueError
     return number

@@ -40,6 +40,11 @@ def _calls(payload: Any) -> list[Call]:
     return []
 
 
+def args_schema(payload: Any, position: int) -> dict[str, Any] | None:
+    calls = _calls(payload)
+    return calls[position].schema if position < len(calls) else None
+
+
 def recognises(pause: Pause) -> bool:
     return bool(_calls(pause.payload))
 

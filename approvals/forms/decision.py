@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from approvals import edits, markup, values
+from approvals import edits, field_types, markup, values
 from approvals.errors import Invalid, Refusal
 from approvals.forms.response import ResponseForm
 from approvals.models import Action, Approval
@@ -71,7 +71,7 @@ class DecisionForm:
         vote = {"action": action, "note": self.note, "version": version and int(version)}
         if action == Action.APPROVE:
             vote["edits"] = {
-                name: edits.from_text(name, text, like=self.approval.fields[name])
+                name: edits.from_text(name, text, like=field_types.like(self.approval, name))
                 for name, text in self.typed.items()
             }
         if action == Action.RESPOND:
