@@ -67,20 +67,28 @@ def members_of(value: Any) -> Mapping[Any, Any] | None:
         return value
     if isinstance(value, BaseModel):
         members = dict(value)
-        return _message(members) if {"content", "additional_kwargs"} <= members.keys() else members
+        return message(members) if {"content", "additional_kwargs"} <= members.keys() else members
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return None
 
 
-def _message(members: dict[str, Any]) -> dict[str, Any]:
+def message(members: Mapping[str, Any]) -> dict[str, Any]:
     """A LangChain message without its ids and token counts, which differ on each replay."""
-    message = {"role": members.get("role") or members["type"], "content": members["content"]}
+    role = members.get("role") or members.get("type")
+    said = {"role": role, "content": members.get("content", "")}
     if members.get("name"):
-        message["name"] = members["name"]
-    if calls := members.get("tool_calls"):
-        message["tool_calls"] = [{"name": call["name"], "args": call["args"]} for call in calls]
-    return message
+        said["name"] = members["name"]
+    if (calls := members.get("tool_calls")) and isinstance(calls, list):
+        said["tool_calls"] = list(map(_call, calls))
+    return said
+
+
+def _call(call: Any) -> Any:
+    match call:
+        case {"name": name, "args": args}:
+            return {"name": name, "args": args}
+    return call
 
 
 def _key(key: Any, members: Mapping[Any, Any]) -> str:

@@ -80,14 +80,8 @@ def _questions(one: Unfinished) -> Iterator[Pause]:
 
 def _messages(state: State) -> list[dict[str, Any]]:
     messages = state.values.get("messages") if isinstance(state.values, dict) else None
-    return [
-        {
-            "role": message.get("role") or message.get("type"),
-            **{key: message[key] for key in ("content", "name", "tool_calls") if message.get(key)},
-        }
-        for message in (messages if isinstance(messages, list) else [])
-        if isinstance(message, dict)
-    ]
+    listed = messages if isinstance(messages, list) else []
+    return [values.message(one) for one in listed if isinstance(one, dict)]
 
 
 def _breakpoint(held: list[Unfinished]) -> Pause:
