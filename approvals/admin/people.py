@@ -140,7 +140,7 @@ class UserAdmin(Page):
         user = self.find(request, str(pk))
         try:
             passwords.send_link(user, actor=actor_of(request))
-            messages.success(request, f"Sent a link to {user.email}.")
+            messages.success(request, f"A link is on its way to {user.email}.")
         except Refusal as refusal:
             messages.error(request, str(refusal))
         return redirect(page_of(User, user.pk))

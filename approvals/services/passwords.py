@@ -4,7 +4,6 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.contrib.auth.tokens import default_token_generator
-from django.core.mail import send_mail
 from django.db import transaction
 from django.urls import reverse
 from django.utils import timezone
@@ -17,13 +16,6 @@ from approvals.services import log, outbox
 from approvals.services.actors import Actor
 
 RESETS_AN_HOUR = 3  # Anyone can ask for them, for anyone.
-LETTER = """\
-{admin} has sent you a link to choose a password for {username} at {site}:
-
-{link}
-
-It works once, within {hours} hours. If you did not expect it, you need do nothing.
-"""
 
 
 def link_refusal(user: User) -> str:
@@ -39,24 +31,14 @@ def link_refusal(user: User) -> str:
     return "" if user.email else "No link can be sent, since they have no email address."
 
 
+@transaction.atomic
 def send_link(user: User, *, actor: Actor) -> None:
     """The present password holds until the link is used."""
     actor.require(Role.ADMIN)
     if refusal := link_refusal(user):
         raise Conflict(refusal)
-    letter = LETTER.format(
-        admin=actor.name,
-        username=user.username,
-        site=settings.REVIEWDASH_URL,
-        link=link_for(user),
-        hours=settings.PASSWORD_RESET_TIMEOUT // 3600,
-    )
-    # First, so that no link is ever out without its event.
     _record(user, actor, f"link requested for {user.email}")
-    try:
-        send_mail("Choose your reviewdash password", letter, settings.EMAIL_FROM, [user.email])
-    except (OSError, ValueError) as error:
-        raise Conflict(f"The email could not be sent: {error}") from None
+    outbox.put(lanes.EMAIL, lanes.Kind.PASSWORD_RESET, user=user, details={"admin": actor.name})
 
 
 def request_reset(email: str) -> None:

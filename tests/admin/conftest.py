@@ -1,5 +1,7 @@
 import pytest
 
+from tests.channels.conftest import mailbox  # noqa: F401
+
 
 @pytest.fixture
 def admin(lab, client):

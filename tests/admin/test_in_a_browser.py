@@ -50,10 +50,9 @@ def test_an_admin_rejects_every_stale_thread_across_pages(lab, url, page):
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 375)])
-def test_each_page_is_accessible_and_fits(lab, url, new_page, settings, mailoutbox, scheme, width):
+def test_each_page_is_accessible_and_fits(lab, url, new_page, settings, scheme, width):
     settings.EMAIL_URL, settings.REVIEWDASH_URL = "smtp://mail.invalid", url
     newcomer = lab.person("finance-1", email="finance-1@example.com", groups=["finance"])
-    passwords.send_link(newcomer, actor=COMMAND_LINE)
     page = new_page(color_scheme=scheme, viewport={"width": width, "height": 800})
     sign_in(page, url, "admin")
     stale = lab.start()
@@ -70,7 +69,7 @@ def test_each_page_is_accessible_and_fits(lab, url, new_page, settings, mailoutb
         f"/admin/approvals/user/{newcomer.pk}/change/",
         "/admin/approvals/token/",
         "/admin/approvals/event/",
-        next(word for word in mailoutbox[0].body.split() if "/link/" in word).removeprefix(url),
+        passwords.link_for(newcomer).removeprefix(url),
     ):
         assert page.goto(url + path).ok, path
         found = Axe().run(page)

@@ -1,7 +1,5 @@
 """Nobody raises their own rights here, or obtains another person's password or token."""
 
-import re
-
 import pytest
 from django.core.management import call_command
 from django.test import Client
@@ -11,14 +9,11 @@ from approvals.models import Event, Token, User
 from approvals.queries import tokens
 from approvals.services import passwords, people
 from approvals.services.actors import COMMAND_LINE
+from tests.channels.conftest import Courier
+from tests.support.mail import links, text
 
 USERS, TOKENS = "/admin/approvals/user/", "/admin/approvals/token/"
 CHOSEN = dict.fromkeys(["new_password1", "new_password2"], "a long and odd phrase")
-
-
-@pytest.fixture
-def email(settings):
-    settings.EMAIL_URL, settings.EMAIL_FROM = "smtp://mail.invalid", "review@example.com"
 
 
 def edit(client, user, **changes):
@@ -30,11 +25,13 @@ def edit(client, user, **changes):
 
 
 def send_link(client, user):
-    return client.post(f"{USERS}{user.pk}/link/", follow=True)
+    page = client.post(f"{USERS}{user.pk}/link/", follow=True)
+    Courier().run()
+    return page
 
 
 def link_in(message):
-    return re.search(r"/accounts/password/link/\S+", message.body)[0]
+    return links(message)[0].removeprefix("http://127.0.0.1:8000")
 
 
 def test_a_new_person_has_no_password_and_is_an_event(admin):
@@ -87,12 +84,12 @@ def test_the_command_line_changes_an_address(lab):
     assert lab.person("finance-1").email == "finance-1@example.com"
 
 
-@pytest.mark.usefixtures("email")
-def test_a_link_goes_only_to_its_person_and_works_once(lab, admin, mailoutbox):
+def test_a_link_goes_only_to_its_person_and_works_once(lab, admin, mailbox):
     user = lab.person("finance-1", email="finance-1@example.com")
     page = send_link(admin, user).text
-    (message,), theirs = mailoutbox, Client()
-    assert message.to == [user.email]
+    (message,), theirs = mailbox.messages, Client()
+    assert message["To"] == user.email
+    assert "admin asked for a link" in text(message)
     assert link_in(message).split("/")[-2] not in page + str(Event.objects.get().details)
 
     form_url = theirs.get(link_in(message)).url
@@ -103,28 +100,34 @@ def test_a_link_goes_only_to_its_person_and_works_once(lab, admin, mailoutbox):
     assert [event.actor for event in Event.objects.order_by("number")] == ["admin", "finance-1"]
 
 
-@pytest.mark.usefixtures("email")
-def test_a_link_dies_when_its_person_is_deactivated(lab, admin, mailoutbox):
+def test_a_link_outlasts_an_outage_of_the_mail_server(lab, admin, mailbox):
+    user = lab.person("finance-1", email="finance-1@example.com")
+    mailbox.refusals[user.email] = "451 Later"
+    assert "on its way" in send_link(admin, user).text
+    mailbox.refusals.clear()
+    Courier().run(after=4)
+    assert "/password/link/" in link_in(*mailbox.messages)
+
+
+def test_a_link_dies_when_its_person_is_deactivated(lab, admin, mailbox):
     user = lab.person("finance-1", email="finance-1@example.com")
     send_link(admin, user)
     people.change_user(user, actor=COMMAND_LINE, is_active=False)
-    assert "has expired" in Client().get(link_in(mailoutbox[0])).text
+    assert "has expired" in Client().get(link_in(mailbox.messages[0])).text
 
 
-@pytest.mark.usefixtures("email")
-def test_someone_who_uses_single_sign_on_gets_no_link(lab, admin, mailoutbox):
+def test_someone_who_uses_single_sign_on_gets_no_link(lab, admin, mailbox):
     user = lab.person("sso", email="sso@example.com", identity="issuer subject")
     assert "single sign-on, and a password would outlast" in send_link(admin, user).text
-    assert not mailoutbox
+    assert not mailbox.messages
 
 
-@pytest.mark.usefixtures("email")
-def test_no_link_is_sent_or_taken_once_passwords_are_off(lab, admin, mailoutbox):
+def test_no_link_is_sent_or_taken_once_passwords_are_off(lab, admin, mailbox):
     user = lab.person("finance-1", email="finance-1@example.com")
     send_link(admin, user)
     lab.use_config("[sign_in]\npasswords = false")
     assert "switched off" in passwords.link_refusal(user)
-    assert Client().get(link_in(mailoutbox[0])).status_code == 403
+    assert Client().get(link_in(mailbox.messages[0])).status_code == 403
 
 
 def test_without_email_the_page_names_the_command(lab, admin):

@@ -73,11 +73,12 @@ def _password_reset(message: Message, user: User) -> list[Section]:
     if timezone.now() - message.created_at >= life or passwords.link_refusal(user):
         return []
     text = (
-        f"Someone asked to reset the password of {user.username}. The link works once, within "
-        f"{durations.spell(life)}. If that was not you, ignore this message: nothing has changed."
+        f"{message.details.get('admin', 'Someone')} asked for a link to choose a password for "
+        f"{user.username}. It works once, within {durations.spell(life)}. If you did not expect "
+        "it, ignore this message: nothing has changed."
     )
     url = passwords.link_for(user)
-    return [Section("Reset your password", text=text, url=url, action="Choose a new password")]
+    return [Section("Choose your password", text=text, url=url, action="Choose a password")]
 
 
 def _news(user: User, topic: Topic, listed: dict[str, Any]) -> Section:
