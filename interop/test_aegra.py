@@ -159,6 +159,7 @@ def test_a_question_that_another_client_answers_is_withdrawn(desk, client):
 
 
 def test_a_decision_on_a_deleted_thread_runs_nothing(desk, client, paid):
+    pause_elsewhere(client)  # A server that shows no thread at all is not believed.
     thread_id = pause_elsewhere(client)
     (approval,) = desk.pending(thread_id)
     client.threads.delete(thread_id)

@@ -23,6 +23,10 @@ RECENT_RUNS = 20
 FOLLOWING = (0.02, 0.03, 0.05, 0.1, 0.1, 0.2, 0.5, 0.5)
 STILL_ASKED = "The server ran the graph with the answer, and it still asks under the same id."
 NOT_SERVED = "The server lists this thread, but does not find it by its id."
+NONE_SHOWN = (
+    "The server shows no thread of this graph at all. If the API key is another account's, "
+    "change it and retry. If this thread was deleted, close it."
+)
 
 
 class ServerRuntime:
@@ -45,6 +49,8 @@ class ServerRuntime:
         except Refused as refusal:
             return _unreadable(str(refusal))
         if found is None:
+            if thread.position and not self.server.has_threads():
+                return _unreadable(NONE_SHOWN)
             known = thread.position or thread.started_here
             return Snapshot(Standing.GONE) if known else _unreadable(NOT_SERVED)
         if (found.metadata or {}).get("graph_id") not in (None, self.server.graph_id):

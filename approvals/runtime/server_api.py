@@ -127,6 +127,10 @@ class Server:
                 self._search(limit=1)
                 return None
 
+    def has_threads(self) -> bool:
+        with self._asking():
+            return bool(self._search(limit=1))
+
     def state(self, thread_id: str) -> State:
         with self._asking():
             return State.model_validate(self.sdk.threads.get_state(thread_id, subgraphs=True))

@@ -3,6 +3,8 @@
 import pytest
 
 from approvals.models import Approval, Thread
+from approvals.runtime.server import NONE_SHOWN
+from approvals.services import threads
 from approvals.worker import polling
 from tests.remote.conftest import fates
 from tests.support.lab import YES_OR_NO
@@ -89,9 +91,28 @@ def test_a_poll_notices_an_answer_given_elsewhere_and_a_later_pause(lab, hosted,
 
 def test_a_deleted_thread_is_closed(lab, hosted, server):
     hosted.start()
+    server.create("another")
     del server.threads["t"]
     hosted.discover()
     assert (lab.thread("t").status, fates(lab)) == ("closed", [("withdrawn", None)])
+
+
+@pytest.mark.parametrize("is_decided", [False, True])
+def test_a_key_that_sees_no_thread_withdraws_nothing(lab, hosted, server, is_decided):
+    hosted.start()
+    if is_decided:
+        lab.decide("t", work=False)
+    hidden, server.threads = server.threads, {}
+    hosted.discover()
+    hosted.discover()
+    assert (lab.thread("t").status, lab.thread("t").error) == ("failed", NONE_SHOWN)
+
+    server.threads = hidden
+    threads.retry("t", actor=lab.actor("admin"), reason="The key is right again.")
+    hosted.rest()
+    if not is_decided:
+        hosted.decide()
+    assert (server.log("t"), fates(lab)) == (["yes"], [("approved", "delivered")])
 
 
 def test_an_id_that_is_taken_or_unusable_holds_up_no_other(hosted, server, caplog):
