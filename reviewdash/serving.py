@@ -82,9 +82,9 @@ def _serve(host: str, port: int, *, worker: bool, seed: bool = False) -> None:
             if seed:
                 say("Setting up the demo. The first time, this runs its graphs to make a history.")
             supervisor.run("prepare")
-            supervisor.start("web", str(listener.fileno()), descriptors=[listener.fileno()])
             if seed:
                 supervisor.run("seed_demo")
+            supervisor.start("web", str(listener.fileno()), descriptors=[listener.fileno()])
             if worker:
                 supervisor.start("worker")
             threading.Thread(target=_announce, args=[listener, url], daemon=True).start()

@@ -1,7 +1,7 @@
 """Plays the demo's past through the real services and worker, with the clock turned back."""
 
 import sched
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from random import Random
 from unittest import mock
 
@@ -83,14 +83,16 @@ def play() -> None:
     ages = sorted((chance.uniform(HOUR, 42 * DAY) for _ in range(PAST_RUNS)), reverse=True)
     for number, ago in enumerate(ages, 900):
         (graph,) = chance.choices(list(MIX), list(MIX.values()))
-        forgotten = ago > timedelta(days=8).total_seconds() and number % 25 == 0
+        # Only where a deadline rejects it, or it would stay at the top of the inbox.
+        forgotten = graph in ("refunds", "orders") and ago > 8 * DAY and number % 25 == 0
         past.plan(requests.request(graph, number, chance), ago, decided=not forgotten)
     for number, graph in enumerate(STILL_OPEN, 1050):
         past.plan(
             requests.request(graph, number, chance), (1059 - number) * 2 * HOUR, decided=False
         )
     damaged, twice, *_ = requests.REASONS
-    past.plan(requests.refund(1042, "cust_9", "420.00", damaged), 26 * HOUR, decided=False)
+    past.plan(requests.refund(1042, "cust_9", "420.00", damaged), 4 * DAY, decided=False)
+    past.plan(requests.request("vendors", 1045, chance), 80 * HOUR, decided=False)  # It is stale.
     past.plan(requests.refund(1043, "cust_31", "2450.00", twice), 22 * HOUR, decided=False)
     past.plan(requests.refund(1044, "cust_58", "-15", twice), 3 * HOUR, decided=False)  # It fails.
     with mock.patch.object(timezone, "now", past.now):

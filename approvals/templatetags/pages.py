@@ -27,6 +27,7 @@ register.filter("spelled", markup.spelled)
 register.filter("label", markup.label)
 register.filter("typed", typed.texts)
 register.simple_tag(health.worker_is_alive)
+register.simple_tag(health.worker_is_missing)
 
 
 @register.filter

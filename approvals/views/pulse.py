@@ -39,7 +39,7 @@ allowance = Allowance()
 
 @lru_cache(maxsize=1)
 def _news(second: int) -> dict[str, object]:
-    alive = health.worker_is_alive()
+    alive = not health.worker_is_missing()
     digest = salted_hmac("pulse", f"{pulse.reading()} {alive}", algorithm="sha256").hexdigest()
     return {"stamp": signing.Signer(salt="pulse").sign(digest[:16]), "worker": alive}
 

@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils.timezone import now
 
 from approvals.models import Approval
-from approvals.queries import paging
+from approvals.queries import health, paging
 from approvals.views import pulse
 from tests.support.lab import YES_OR_NO
 
@@ -165,6 +165,7 @@ def beat(visit, monkeypatch):
     """Asks the pulse, at a clock that the test sets."""
     client = visit().client
     pulse._news.cache_clear()
+    monkeypatch.setattr(health, "STARTING_UNTIL", 0)
     monkeypatch.setattr(pulse, "allowance", pulse.Allowance())
 
     def ask(second, seen=""):
@@ -174,12 +175,20 @@ def beat(visit, monkeypatch):
     return ask
 
 
+@pytest.mark.parametrize(("clock", "is_warned"), [(-1, False), (1, True)])
+def test_a_missing_worker_is_announced_once_it_has_had_time_to_start(
+    visit, beat, monkeypatch, clock, is_warned
+):
+    monkeypatch.setattr(health, "monotonic", lambda: clock)
+    banner = re.search(r'id="no-worker"[^>]*', visit().client.get("/inbox/").text)[0]
+    assert ("hidden" not in banner, not beat(1).json()["worker"]) == (is_warned, is_warned)
+
+
 def test_the_pulse_says_nothing_changed_without_a_query(
     lab, visit, asked, beat, django_assert_num_queries
 ):
     news = beat(1).json()
     assert news["worker"] is False
-    assert "No worker is running" in visit().get("/inbox/").text
     with django_assert_num_queries(0):
         assert beat(1, news["stamp"]).status_code == 204
     assert beat(2, news["stamp"]).status_code == 204

@@ -21,6 +21,12 @@ def test_the_demo_keeps_to_its_own_data_and_finds_it_again(make_site):
         threads = statuses(site)
         assert {"paused", "finished"} <= set(threads.values())
         assert {"requester", "reviewer", "manager", "admin"} <= first.keys()
+        pending = "FROM approvals_approval WHERE status = 'pending'"
+        assert site.sql(f"SELECT title {pending} ORDER BY created_at LIMIT 1") == [
+            ("Refund 420.00 to cust_9",)
+        ]
+        stale = "coalesce(deadline, created_at + interval '7 days') < now()"
+        assert site.sql(f"SELECT DISTINCT thread_id {pending} AND {stale}") == [("vendor-1045",)]
 
         os.killpg(site.server.pid, signal.SIGINT)  # as a terminal does at Ctrl-C
         assert site.server.wait(PATIENCE) == 0
