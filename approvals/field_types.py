@@ -1,10 +1,10 @@
 """Which type an edit must have, where a whole number alone does not tell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from approvals import config
-from approvals.dialects import batched
+from approvals.dialects import batched, per_call
 from approvals.edits import Number
 from approvals.models import Approval
 
@@ -15,20 +15,34 @@ def like(approval: Approval, name: str) -> Any:
     """The field as it was asked, with a `Number` for each whole number that takes a fraction."""
     graph = config.current().graphs.get(approval.graph)
     is_json = graph is not None and not graph.path  # JavaScript writes 420.00 as 420.
-    root = batched.args_schema(approval.interrupt.payload, approval.position)
+    root, path = _tool_schema(approval)
 
     def loosened(value: Any, schemas: list[Any]) -> Any:
         options = list(_options(schemas, root))
         if isinstance(value, dict):
-            members = [_part(one, "properties") for one in options]
-            return {k: loosened(v, [_part(one, k) for one in members]) for k, v in value.items()}
+            return {key: loosened(item, _members(options, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [loosened(item, [one.get("items") for one in options]) for item in value]
         if type(value) is int and (is_json or any(map(_says_number, options))):
             return Number(value)
         return value
 
-    return loosened({name: approval.fields[name]}, [root])[name]
+    schemas = [root]
+    for key in (*path, name):
+        schemas = _members(_options(schemas, root), key)
+    return loosened(approval.fields[name], schemas)
+
+
+def _tool_schema(approval: Approval) -> tuple[Schema | None, tuple[str, ...]]:
+    """The schema that describes a call's arguments, and where in it they stand."""
+    interrupt = approval.interrupt
+    if interrupt.dialect == per_call.NAME:
+        return interrupt.schema, ("edited_action", "args")
+    return batched.args_schema(interrupt.payload, approval.position), ()
+
+
+def _members(options: Iterable[Schema], key: str) -> list[Any]:
+    return [_part(one.get("properties"), key) for one in options]
 
 
 def _options(schemas: list[Any], root: Any) -> Iterator[Schema]:

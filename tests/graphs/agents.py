@@ -25,9 +25,9 @@ class Transferrer(GenericFakeChatModel):
         return ChatResult(generations=[ChatGeneration(message=message)])
 
 
-def agent(ran, mode="batched", review=True):
+def agent(ran, mode="batched", review=True, amounts=int):
     @tool
-    def transfer(amount: int, to: str):
+    def transfer(amount: amounts, to: str):
         """Move money."""
         ran.append(amount)
         return "moved"

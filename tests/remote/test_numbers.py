@@ -4,6 +4,7 @@ import pytest
 
 from approvals.errors import Invalid
 from approvals.forms.decision import DecisionForm
+from tests.graphs.agents import agent, saying
 from tests.support.lab import REFUND_REPLIES
 
 
@@ -40,3 +41,13 @@ def test_a_tools_schema_says_which_numbers_take_a_fraction(lab):
         typed(approval, "lines", '[{"price": 4, "count": 1.5}]')
     edits = typed(approval, "lines", '[{"price": 3.5, "count": 2}]')
     assert repr(edits["lines"]) == "[{'price': 3.5, 'count': 2}]"
+
+
+def test_a_call_that_is_reviewed_on_its_own_follows_its_tools_signature(lab):
+    def asked(amounts):
+        lab.configure(agent([], "per_call", amounts=amounts), lines="")
+        return lab.approval(lab.start(given=saying("5")))
+
+    assert typed(asked(float), "amount", "4.50") == {"amount": 4.5}
+    with pytest.raises(Invalid, match="amount must be a whole number"):
+        typed(asked(int), "amount", "4.50")
