@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
+import psycopg
 from django.db import connection
 from django.db.models import AutoField, Field, Model
 from django.db.models.base import ModelState
@@ -40,16 +41,40 @@ class Columns:
 
 
 def query(sql: str, *params: Any) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
-        cursor.execute(sql, params)
-        found: list[tuple[Any, ...]] = cursor.fetchall()
+    return _execute(_session().cursor(), sql, params)
+
+
+def _session() -> psycopg.Connection[Any]:
+    if connection.connection is None:
+        connection.ensure_connection()
+    session: psycopg.Connection[Any] = connection.connection
+    return session
+
+
+def _execute(cursor: psycopg.Cursor[Any], sql: str, params: Sequence[Any]) -> list[Any]:
+    """On psycopg's own cursor: Django's wrapper costs as much as a short query."""
+    with connection.wrap_database_errors:
+        (connection.make_debug_cursor(cursor) if connection.queries_logged else cursor).execute(
+            sql, params
+        )
+        return cursor.fetchall()
+
+
+def _execute_again(sql: str, params: Sequence[Any]) -> list[Any]:
+    """A cursor that repeats its statement keeps the loaders for its many columns."""
+    session = _session()
+    cursors = vars(session).setdefault("reviewdash_cursors", {})
+    if sql not in cursors:
+        cursors[sql] = session.cursor(binary=True)
+    found = _execute(cursors[sql], sql, params)
+    cursors[sql].pgresult.clear()
     return found
 
 
 def fetch(sql: str, params: Sequence[Any], *selected: Columns) -> list[tuple[Any, ...]]:
     """Each row as one instance for each of `selected`, followed by any further columns."""
     results = []
-    for row in query(sql, *params):
+    for row in _execute_again(sql, params):
         instances, start = [], 0
         for columns in selected:
             end = start + len(columns.fields)

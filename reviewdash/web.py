@@ -1,10 +1,11 @@
 """The web process: gunicorn, on a socket that the supervisor holds."""
 
-import gc
 import signal
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
+
+from reviewdash import memory
 
 # Requests that wait for a run each hold a thread, and idle threads cost no speed.
 THREADS = 64
@@ -41,7 +42,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         from reviewdash.wsgi import application
 
         get_resolver().reverse_dict  # noqa: B018 - imports every view before the first request
-        gc.freeze()  # what is loaded by now stays for good, so the collector can skip it
+        memory.settle()
         return application
 
 

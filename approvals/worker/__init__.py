@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import os
 import signal
@@ -20,6 +19,7 @@ from approvals.worker import outages, sending, sweeping, tending
 from approvals.worker.polling import Poll
 from approvals.worker.queues import Handler, Queues, guarded
 from approvals.worker.watching import Watch
+from reviewdash import memory
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ def run(concurrency: int) -> None:
     """Until SIGINT or SIGTERM, at which runs stop between two steps."""
     outages.outlast(sending.begin)
     runtimes = load_graphs()
-    gc.freeze()  # What was imported stays, so the collector need not walk it again.
+    memory.settle()
     queues = Queues(slots(concurrency), handlers(runtimes))
     threads = [
         threading.Thread(target=_repeat, args=[work], name=name, daemon=True)

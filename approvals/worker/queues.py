@@ -47,6 +47,8 @@ class Queues:
                         concurrency=count,
                         delete_jobs="always",
                         fetch_job_polling_interval=1,
+                        # Each NOTIFY wakes every listening session, so only runs listen.
+                        listen_notify=name.startswith(jobs.RUNS),
                         update_heartbeat_interval=HEARTBEAT,
                         install_signal_handlers=False,
                         # Only the job is given up. Its thread works on, and `finish` waits for it.
