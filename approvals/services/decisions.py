@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from approvals import audience, dialects, edits, policy, rights, values
+from approvals import audience, dialects, edits, field_types, policy, rights, values
 from approvals.dialects import Answer, Pause, breakpoints, schemas
 from approvals.errors import Conflict, Invalid
 from approvals.models import (
@@ -128,7 +128,7 @@ def _typed_edits(approval: Approval, given: Mapping[str, Any]) -> dict[str, Any]
             allowed = ", ".join(approval.editable) or "none"
             raise Invalid(f"{name!r} cannot be edited. Editable fields: {allowed}.", field=name)
         values.require_storable(value, name, field=name)
-        value = edits.from_json(name, value, like=approval.fields[name])  # noqa: PLW2901
+        value = edits.from_json(name, value, like=field_types.like(approval, name))  # noqa: PLW2901
         values.require_storable(value, name, field=name)
         current = approval.current_fields[name]
         if value != current or type(value) is not type(current):

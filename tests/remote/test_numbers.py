@@ -21,8 +21,8 @@ def tool_call(args, schema):
 def test_a_whole_number_that_came_as_json_takes_a_fraction(lab, program, text, amount):
     program.configure(REFUND_REPLIES)
     program.report({"amount": 420})
-    edits = typed(lab.approval("t"), "amount", text)
-    assert repr(edits["amount"]) == repr(amount)
+    lab.decide("t", edits=typed(lab.approval("t"), "amount", text))
+    assert repr(program.resumes[0]["i"]["amount"]) == repr(amount)
 
 
 def test_an_int_of_a_local_graph_stays_an_int(lab):
