@@ -39,11 +39,11 @@ def all_slack_channels() -> list[str]:
 
 def of_cards(graph: config.GraphConfig, approval: Approval) -> set[str]:
     """A rule's channel stands in for the graph's, whose members may not be meant to see this."""
-    about = (approval.interrupt.path, approval.tool, *approval.versions)
+    path, tool, versions = approval.interrupt.path, approval.tool, approval.versions
     ruled = {
         rule.slack_channel
         for rule in graph.rules
-        if rule.slack_channel and policy.reason(rule, *about) is not None
+        if rule.slack_channel and policy.reason(rule, path, tool, *versions) is not None
     }
     return {slack(channel) for channel in ruled or {graph.slack_channel} if channel}
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import psycopg
 from django.db import connection
+from django.db.backends.utils import CursorDebugWrapper
 from django.db.models import AutoField, Field, Model
 from django.db.models.base import ModelState
 from pydantic_core import to_json
@@ -54,9 +55,8 @@ def _session() -> psycopg.Connection[Any]:
 def _execute(cursor: psycopg.Cursor[Any], sql: str, params: Sequence[Any]) -> list[Any]:
     """On psycopg's own cursor: Django's wrapper costs as much as a short query."""
     with connection.wrap_database_errors:
-        (connection.make_debug_cursor(cursor) if connection.queries_logged else cursor).execute(
-            sql, params
-        )
+        logged = connection.queries_logged
+        (CursorDebugWrapper(cursor, connection) if logged else cursor).execute(sql, params)
         return cursor.fetchall()
 
 

@@ -70,7 +70,7 @@ def pending_pages(rig):
     waiting = max(rig.size(100_000), 4 * PAGE)
     with both(rig) as (site, aegra, url):
         fill(site, waiting, pending=1)
-        reviewer, peer = api(serving(site), "everyone"), AgentServer(aegra)
+        reviewer, peer = api(serving(site, "--no-worker"), "everyone"), AgentServer(aegra)
         _surround_with_copies(url, peer, waiting)
         last = last_cursor(reviewer, "/approvals?status=pending", waiting - PAGE)
 

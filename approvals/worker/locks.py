@@ -22,7 +22,7 @@ HELD = """
 EVICT = f"""
     WITH stuck AS MATERIALIZED (
         SELECT pid FROM pg_stat_activity JOIN ({HELD}) held USING (pid)
-        WHERE usename = current_user AND state = 'active' AND wait_event_type = 'Client'
+        WHERE usename = current_user AND wait_event_type = 'Client'
           AND state_change < now() - %s::interval
           AND key IN (SELECT {KEY.format("id")} FROM approvals_thread WHERE due_at <= now()))
     SELECT pg_terminate_backend(pid) FROM stuck"""
@@ -44,7 +44,7 @@ def try_lock(name: str) -> Iterator[bool]:
 
 
 def evict_the_frozen() -> None:
-    """A worker that froze in the middle of a statement is not idle, so no time-out ends it."""
+    """No time-out ends a session that froze within a statement, or just after a pipeline."""
     rows.query(EVICT, _silence())
 
 

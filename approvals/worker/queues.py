@@ -94,7 +94,8 @@ class Queues:
 
 def _unchecked_pool(**options: Any) -> AsyncConnectionPool:
     """A check costs a round trip for each query, and a dead connection restarts us anyway."""
-    return AsyncConnectionPool(**options | {"check": None})
+    options["check"] = None
+    return AsyncConnectionPool(**options)
 
 
 async def _tidy(context: procrastinate.JobContext, timestamp: int) -> None:
