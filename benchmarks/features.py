@@ -4,8 +4,8 @@ import statistics
 import time
 from urllib.parse import urlencode
 
-from benchmarks.contenders import Reviewdash
-from benchmarks.rig import browser, fill, median_time, serving, table, timed
+from benchmarks.contenders import Bare, Reviewdash
+from benchmarks.rig import browser, copy_checkpoints, fill, median_time, serving, table, timed
 from tests.support.browser import sign_in
 from tests.support.chromium import chromium
 
@@ -78,12 +78,9 @@ def shapes(rig):
             *others, last = waiting(graph, given)
             for other in others:
                 client.reviewer(f"/approvals/{other['id']}/decision", APPROVE)
-            if last["schema"] and "approve" not in last["actions"]:
-                answer = {
-                    "action": "respond",
-                    "value": dict.fromkeys(last["schema"]["properties"], "x"),
-                }
-                return timed(client.approve, last["id"], answer)
+            if "approve" not in last["actions"]:
+                value = dict.fromkeys(given["schema"]["properties"], "x")
+                return timed(client.approve, last["id"], {"action": "respond", "value": value})
             return timed(client.approve, last["id"])
 
         def decisions(graph, make):
@@ -108,7 +105,10 @@ def chores(rig):
     size, times = rig.size(10_000), {}
     for approvals in (size, 10 * size):
         with rig.site() as site:
-            fill(site, approvals, log=True)
+            fill(site, approvals, pending=0, log=True)
+            bare = Bare(site.folder, site.database_url)
+            bare.approve(bare.start("original"))
+            copy_checkpoints(site, "original", "SELECT id FROM approvals_thread")
             start_up = timed(serving, site)
             page = browser(site, "everyone")
             times[approvals] = {
@@ -116,7 +116,7 @@ def chores(rig):
                 "export, CSV": timed(page.fetch, "/history/export.csv"),
                 "export, JSON Lines": timed(page.fetch, "/history/export.jsonl"),
                 "audit verify": timed(site.run, "audit", "verify"),
-                "prune": timed(site.run, "prune", "--older-than", "1s", "--yes"),
+                "prune": timed(_prune, site),
             }
     rows = [
         _row(name, size, "approvals", lambda n, name=name: times[n][name]) for name in times[size]
@@ -125,6 +125,11 @@ def chores(rig):
         rows.append(_row("bulk approve", 10, "approvals", _bulk(serving(site))))
         rows.append(_row("click to visible outcome", 10, "in the inbox", _click(site)))
     table("Pages and commands", HEADER, rows)
+
+
+def _prune(site):
+    assert site.spawn("prune", "--older-than", "1s", "--yes").wait() == 0
+    assert site.sql("SELECT count(*) FROM approvals_thread WHERE pruned_at IS NULL")[0][0] < 100
 
 
 def _bulk(site):

@@ -8,7 +8,16 @@ import time
 from contextlib import contextmanager
 
 from benchmarks.contenders import Bare, Reviewdash
-from benchmarks.rig import browser, in_parallel, memory, seconds_until, serving, table, timed
+from benchmarks.rig import (
+    browser,
+    copy_checkpoints,
+    in_parallel,
+    memory,
+    seconds_until,
+    serving,
+    table,
+    timed,
+)
 from tests.support.site import eventually
 
 POLL = 3  # Seconds between an open page's questions, as in live.js.
@@ -92,9 +101,11 @@ def first_scan(rig):
             bare = Bare(site.folder, site.database_url)
             bare.start("refund-paused")
             bare.approve(bare.start("refund-finished"))
-            _copy_thread(site, "refund-paused", paused - 1)
-            _copy_thread(site, "refund-finished", threads - paused)
-            site.sql("VACUUM ANALYZE")
+            for name, copies in (
+                ("refund-paused", paused - 1),
+                ("refund-finished", threads - paused),
+            ):
+                copy_checkpoints(site, name, f"SELECT '{name}' || generate_series(1, {copies})")
             site.start()
             found = f"SELECT count(*) = {paused} FROM approvals_interrupt"
             took = seconds_until(site, found, time.perf_counter(), every=0.5)
@@ -106,15 +117,3 @@ def first_scan(rig):
             )
     header = ["threads", "paused", "first scan, s", "a new pause appears, s", "MiB"]
     table("Threads that another program paused", header, rows)
-
-
-def _copy_thread(site, thread_id, copies):
-    """No id within a thread depends on the thread's own, so each copy can be resumed."""
-    for name in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
-        site.sql(
-            f"""INSERT INTO {name}
-            SELECT copy.* FROM {name} one, generate_series(1, %s::int) n,
-                jsonb_populate_record(one, jsonb_build_object('thread_id', thread_id || n)) copy
-            WHERE one.thread_id = %s""",
-            [copies, thread_id],
-        )

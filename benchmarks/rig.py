@@ -135,3 +135,15 @@ def fill(site, size, **options):
 def seconds_until(site, condition, began, every=0.05):
     eventually(lambda: site.sql(condition)[0][0], timeout=1800, every=every)
     return time.perf_counter() - began
+
+
+def copy_checkpoints(site, thread_id, new_ids):
+    """`new_ids` is a query. No id within a thread depends on its own, so copies can be resumed."""
+    for name in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
+        site.sql(
+            f"""INSERT INTO {name} SELECT copy.* FROM {name} one, ({new_ids}) AS new(id),
+                jsonb_populate_record(one, jsonb_build_object('thread_id', new.id)) copy
+            WHERE one.thread_id = %s""",
+            [thread_id],
+        )
+        site.sql(f"VACUUM ANALYZE {name}")
