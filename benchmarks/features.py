@@ -106,6 +106,7 @@ def chores(rig):
     for approvals in (size, 10 * size):
         with rig.site() as site:
             fill(site, approvals, pending=0, log=True)
+            site.sql("UPDATE approvals_thread SET started_here = true")
             bare = Bare(site.folder, site.database_url)
             bare.approve(bare.start("original"))
             copy_checkpoints(site, "original", "SELECT id FROM approvals_thread")
