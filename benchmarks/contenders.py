@@ -44,8 +44,8 @@ class AgentServer:
         self.call = Client(server.url)
 
     def start(self):
-        thread_id = self.call("/threads", {})["thread_id"]
-        self._run(thread_id, input=REFUND)
+        thread_id = str(uuid4())
+        assert "__interrupt__" in self._run(thread_id, input=REFUND)
         return thread_id
 
     def find(self, thread_id):

@@ -5,7 +5,16 @@ import time
 from urllib.parse import urlencode
 
 from benchmarks.contenders import Bare, Reviewdash
-from benchmarks.rig import browser, copy_checkpoints, fill, median_time, serving, table, timed
+from benchmarks.rig import (
+    browser,
+    copy_checkpoints,
+    fill,
+    median_time,
+    require_no_failure,
+    serving,
+    table,
+    timed,
+)
 from tests.support.browser import sign_in
 from tests.support.chromium import chromium
 
@@ -97,6 +106,7 @@ def shapes(rig):
             _row(name, size if size < 900 else rig.size(size), unit, decisions(graph, make))
             for name, (graph, make, size, unit) in SHAPES.items()
         ]
+        require_no_failure(site)
         rows.append(_row("large payload, opening its page", rig.size(950), "KB", opening))
     table("Decision to finished graph, by shape", HEADER, rows)
 

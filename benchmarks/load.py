@@ -5,6 +5,7 @@ import json
 import statistics
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from benchmarks.contenders import Bare, Reviewdash
@@ -13,6 +14,7 @@ from benchmarks.rig import (
     copy_checkpoints,
     in_parallel,
     memory,
+    require_no_failure,
     seconds_until,
     serving,
     table,
@@ -39,6 +41,7 @@ def slow_nodes(rig):
             for approval_id in waiting:
                 client.reviewer(f"/approvals/{approval_id}/decision", {"action": "approve"})
             took = seconds_until(site, NOTHING_RUNS, began)
+            require_no_failure(site)
             rows.append([workers, 16 * workers, took, runs / took])
     table(f"{runs} runs that each wait 1 s", ["workers", "slots", "s", "per second"], rows)
 
@@ -67,18 +70,18 @@ def _open_pages(page, stamps):
         began = time.monotonic()
         for turn, index in enumerate(itertools.cycle(range(len(stamps)))):
             if closed.wait(began + turn * POLL / len(stamps) - time.monotonic()):
-                return
+                return time.monotonic() - began - turn * POLL / len(stamps)
             if news := page.fetch(f"/pulse/?seen={stamps[index]}"):
                 stamps[index] = json.loads(news)["stamp"]
                 page.fetch("/inbox/?view=all")
 
-    polling = threading.Thread(target=poll)
-    polling.start()
-    try:
-        yield
-    finally:
-        closed.set()
-        polling.join()
+    with ThreadPoolExecutor() as pool:
+        polling = pool.submit(poll)
+        try:
+            yield
+        finally:
+            closed.set()
+        assert (polling.result() or 0) < POLL / 10, "The pages fell behind their pace."
 
 
 def long_life(rig):

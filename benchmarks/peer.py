@@ -7,7 +7,17 @@ from contextlib import contextmanager
 import psycopg
 
 from benchmarks.contenders import AgentServer, Bare, Reviewdash
-from benchmarks.rig import api, fill, in_parallel, median_time, memory, serving, table, timed
+from benchmarks.rig import (
+    api,
+    fill,
+    in_parallel,
+    median_time,
+    memory,
+    require_no_failure,
+    serving,
+    table,
+    timed,
+)
 from tests.support.aegra import Aegra
 
 ROUNDS, CLIENTS, PAGE = 10, 8, 50
@@ -39,6 +49,7 @@ def decisions(rig):
             for team, sample in zip(teams, samples, strict=True):
                 _round(team, rig.size(40), sample)
         ours, theirs, floor = ({k: statistics.median(v) for k, v in s.items()} for s in samples)
+        require_no_failure(site)
         sizes = memory(site.server), memory(aegra.process)
     rows = [
         [label, ours[key], theirs[key], floor.get(key, ""), ratio]
@@ -48,6 +59,8 @@ def decisions(rig):
             ("start to visible approval, ms", "start", theirs["start"] / ours["start"]),
         ]
     ]
+    slow = [statistics.quantiles(sample["decide"], n=100)[-1] for sample in samples]
+    rows.insert(1, ["the same, 99th percentile, ms", *slow, slow[1] / slow[0]])
     rows.append(["memory, MiB", *sizes, "", sizes[1] / sizes[0]])
     table(
         "Beside the peer", ["median", "reviewdash", "Aegra", "bare LangGraph", "times better"], rows

@@ -85,6 +85,11 @@ def serving(site, *options):
     return site
 
 
+def require_no_failure(site):
+    """A decision also counts as delivered where a later node has failed."""
+    assert not site.sql("SELECT error FROM approvals_thread WHERE status = 'failed' LIMIT 1")
+
+
 def timed(work, *args):
     """Milliseconds."""
     began = time.perf_counter()

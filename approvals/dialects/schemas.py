@@ -1,9 +1,11 @@
 """Holds a reply to its JSON Schema. LangGraph enforces only schemas that are Python types."""
 
+from functools import lru_cache
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, validators
 from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -11,14 +13,21 @@ from approvals import masks, values
 from approvals.errors import Invalid
 
 
+@lru_cache(maxsize=256)
+def _validator(stored: str) -> Validator:
+    """Checking a schema takes far longer than checking a reply against it."""
+    schema = values.loads(stored)
+    kind = validators.validator_for(schema, default=Draft202012Validator)
+    kind.check_schema(schema)
+    # With a registry of its own, jsonschema fetches no remote "$ref".
+    return kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
+
+
 def enforce(schema: dict[str, Any] | None, reply: Any) -> None:
     if schema is None:
         return
-    kind = validators.validator_for(schema, default=Draft202012Validator)
-    # With a registry of its own, jsonschema fetches no remote "$ref".
-    validator = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)
     try:
-        kind.check_schema(schema)
+        validator = _validator(values.dumps(schema))
         errors = list(validator.iter_errors(values.to_json(values.plain(reply), decimal=float)))
     except (SchemaError, Unresolvable, RecursionError) as flaw:
         cause = getattr(flaw, "message", flaw)

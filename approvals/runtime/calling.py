@@ -8,6 +8,7 @@ from typing import Any
 
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.constants import START
+from langgraph.pregel import Pregel
 
 from approvals.runtime import loop
 from approvals.runtime.loading import Graph
@@ -21,7 +22,7 @@ def is_sync(graph: Graph, parts: Iterable[Graph]) -> bool:
     if type(graph.checkpointer) is PostgresSaver:  # It has no async methods.
         return True
     nodes = (node for part in parts for name, node in part.nodes.items() if name != START)
-    functions = [node.bound for node in nodes if not node.subgraphs or hasattr(node.bound, "func")]
+    functions = [node.bound for node in nodes if not isinstance(node.bound, Pregel)]
     branches = (
         branch.path
         for part in parts
@@ -33,8 +34,8 @@ def is_sync(graph: Graph, parts: Iterable[Graph]) -> bool:
 
 def _is_plain_function(runnable: Any) -> bool:
     """LangGraph gives such a function an async twin that only wraps it."""
-    function = getattr(runnable, "func", None)
-    return function is not None and getattr(runnable.afunc, "__wrapped__", None) is function
+    function, twin = getattr(runnable, "func", None), getattr(runnable, "afunc", None)
+    return function is not None and getattr(twin, "__wrapped__", None) is function
 
 
 @dataclass
@@ -54,6 +55,9 @@ class Call:
         return loop.threads.submit(self._stream) if sync else loop.submit(self._astream())
 
     def _stream(self) -> None:
+        # In LangGraph's own small pool, finished tasks' outputs would wait behind unstarted ones.
+        if not (self.graph.config or {}).get("max_concurrency"):
+            self.options["config"]["max_concurrency"] = loop.NODE_THREADS
         for mode, update in self.graph.stream(self.given, **self.options):
             if awaited := self._note(mode, update):
                 awaited.result()

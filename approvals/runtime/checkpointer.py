@@ -40,6 +40,7 @@ FORGET_UNFINISHED = """
             SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = %s GROUP BY checkpoint_ns)
         GROUP BY checkpoint_id, task_id
         HAVING bool_and(idx < 0) OR bool_or(channel = '__error__'))
+      OR (thread_id = %s AND channel = '__resume__' AND task_id LIKE '00000000-0000-0000-%%')
     RETURNING task_id"""
 
 
@@ -83,7 +84,7 @@ class Saver(PostgresSaver):
 
     def forget_unfinished(self, thread_id: str) -> None:
         """Drop the answers that LangGraph would replay. Its own cure, a fork, repeats the step."""
-        self.query(FORGET_UNFINISHED, *[thread_id] * 3)
+        self.query(FORGET_UNFINISHED, *[thread_id] * 4)
 
     def read_ahead(self, latest: Sequence[tuple[str, str]]) -> set[str]:
         """Fetch many threads' root checkpoints, given as thread and checkpoint id, in one query.

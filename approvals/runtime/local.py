@@ -165,7 +165,8 @@ class LocalRuntime:
             context, configurable = self._provisions(thread, saver)
         except Exception as error:
             raise NotProvided(_describe(error)) from error
-        config = _config(thread.id, saver, _earlier_values(last) | configurable)
+        earlier = {} if isinstance(step, Start) else _earlier_values(last)
+        config = _config(thread.id, saver, earlier | configurable)
         config["metadata"] = {"graph_id": self.name, "requested_by": thread.requested_by}
         given: Any = None
         if isinstance(step, Start):
@@ -243,7 +244,12 @@ def _with_subgraphs(graph: loading.Graph) -> list[loading.Graph]:
 def _earlier_values(last: Inspection) -> dict[str, Any]:
     """The scalars of the last run's config, which LangGraph keeps among the metadata."""
     metadata = last.root.state.metadata or {}
-    return {key: value for key, value in metadata.items() if not NOT_CONFIGURABLE.fullmatch(key)}
+    built_in = (last.root.graph.config or {}).get("configurable", {})
+    return {
+        key: value
+        for key, value in metadata.items()
+        if key not in built_in and not NOT_CONFIGURABLE.fullmatch(key)
+    }
 
 
 def _stopped(seen: Snapshot, saver: RunSaver) -> Snapshot:

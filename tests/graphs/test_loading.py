@@ -21,6 +21,7 @@ from tests.support.lab import YES_OR_NO, ask, in_turn
 
 PRELUDE = """
 import asyncio, contextlib, dataclasses
+from langchain_core.runnables import RunnableLambda
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
@@ -58,6 +59,7 @@ def approve_a_run(lab):
         "graph = in_turn(ask)",
         "graph = StateGraph(State).add_node(ask).add_edge(START, 'ask')",
         "def graph(): return in_turn(ask)",
+        "graph = StateGraph(State).add_node('n', RunnableLambda(ask)).add_edge(START, 'n')",
         "def graph(config): return in_turn(ask)",
         "def graph(_: 'RunnableConfig'): return in_turn(ask)",
         "def graph(checkpointer): return in_turn(ask, checkpointer=checkpointer)",
@@ -259,10 +261,12 @@ def test_an_agent_whose_middleware_is_only_sync_is_called_that_way(
     "code",
     [
         "graph = in_turn(in_turn(nothing), ask)",
+        "graph = in_turn(RunnableLambda(passing) | in_turn(ask))",
         "graph = StateGraph(State).add_node(ask).add_conditional_edges(START, route)",
     ],
 )
 def test_one_async_part_anywhere_makes_the_call_async(lab, deploy, code):
-    parts = "async def nothing(state): pass\nasync def route(state): return 'ask'\n"
+    parts = "async def passing(state): return state\n"
+    parts += "async def nothing(state): pass\nasync def route(state): return 'ask'\n"
     deploy(f"{parts}{code}")
     assert approve_a_run(lab) == ["yes"]

@@ -1,6 +1,7 @@
 """Wherever a question is asked, its answer reaches it and no other."""
 
 import asyncio
+import threading
 
 import pytest
 from langgraph.func import entrypoint, task
@@ -162,3 +163,11 @@ def test_a_finished_thread_takes_a_new_turn(lab, here):
         lab.discover()
     assert lab.decide(thread_id, "reject").fields == "second?"
     assert lab.log(thread_id) == ["yes", "no"]
+
+
+def test_all_tasks_of_a_wide_step_run_at_once(lab):
+    together = threading.Barrier(50, timeout=30)
+    builder = StateGraph(State).add_node("each", lambda _: {"log": [together.wait()]})
+    builder.add_conditional_edges(START, lambda _: [Send("each", n) for n in range(50)])
+    lab.configure(builder.compile())
+    assert sorted(lab.log(lab.start())) == list(range(50))

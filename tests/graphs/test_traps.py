@@ -337,3 +337,15 @@ def test_configurable_scalars_are_given_back_at_each_resume(lab):
     lab.decide("t-x")
     lab.decide("t-x")
     assert set(lab.log("t-x")) == {"u7"}
+
+
+def test_a_new_turn_inherits_no_configurable_value(lab):
+    def note_user(state, config):
+        return {"log": [config["configurable"].get("user_id")]}
+
+    lab.configure(in_turn(note_user, ask))
+    lab.elsewhere({"value": 1}, "t-x", configurable={"thread_id": "t-x", "user_id": "u7"})
+    lab.discover()
+    lab.decide("t-x")
+    lab.start(thread_id="t-x", new_turn=True)
+    assert lab.log("t-x") == ["u7", "yes", None]
