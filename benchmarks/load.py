@@ -67,13 +67,16 @@ def _open_pages(page, stamps):
     closed = threading.Event()
 
     def poll():
-        began = time.monotonic()
-        for turn, index in enumerate(itertools.cycle(range(len(stamps)))):
-            if closed.wait(began + turn * POLL / len(stamps) - time.monotonic()):
-                return time.monotonic() - began - turn * POLL / len(stamps)
+        """Returns by how many seconds the pages are behind their pace at the end."""
+        due = time.monotonic()
+        for index in itertools.cycle(range(len(stamps))):
+            if closed.wait(due - time.monotonic()):
+                break
             if news := page.fetch(f"/pulse/?seen={stamps[index]}"):
                 stamps[index] = json.loads(news)["stamp"]
                 page.fetch("/inbox/?view=all")
+            due += POLL / len(stamps)
+        return time.monotonic() - due
 
     with ThreadPoolExecutor() as pool:
         polling = pool.submit(poll)
@@ -81,7 +84,7 @@ def _open_pages(page, stamps):
             yield
         finally:
             closed.set()
-        assert (polling.result() or 0) < POLL / 10, "The pages fell behind their pace."
+        assert polling.result() < POLL / 10, "The pages fell behind their pace."
 
 
 def long_life(rig):
