@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
+from django.db.models import F, OuterRef, QuerySet, Subquery, Value
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 from django.urls import URLPattern
@@ -96,9 +96,11 @@ class ThreadAdmin(Page):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Thread]:
         asked = Approval.objects.filter(PENDING, thread=OuterRef("id")).order_by("id")
+        # Not EXISTS, which Postgres would answer by first hashing every stale approval.
+        stale = attention.stale_approvals().filter(thread=OuterRef("id"))
         return Thread.objects.defer("state", "input").annotate(
             question=Subquery(asked.values("title")[:1]),
-            is_stale=Exists(attention.stale_approvals().filter(thread=OuterRef("id"))),
+            is_stale=Subquery(stale.values(found=Value(True))[:1]),
         )
 
     def get_search_results(
