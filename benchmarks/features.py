@@ -111,15 +111,20 @@ def shapes(rig):
     table("Decision to finished graph, by shape", HEADER, rows)
 
 
+AS_IF_RUN_HERE = """
+    UPDATE approvals_thread SET started_here = true, position = (
+        SELECT max(checkpoint_id) || ':' FROM checkpoints WHERE thread_id = 'original')"""
+
+
 def chores(rig):
     size, times = rig.size(10_000), {}
     for approvals in (size, 10 * size):
         with rig.site() as site:
             fill(site, approvals, pending=0, log=True)
-            site.sql("UPDATE approvals_thread SET started_here = true")
             bare = Bare(site.folder, site.database_url)
             bare.approve(bare.start("original"))
             copy_checkpoints(site, "original", "SELECT id FROM approvals_thread")
+            site.sql(AS_IF_RUN_HERE)
             start_up = timed(serving, site)
             page = browser(site, "everyone")
             times[approvals] = {
