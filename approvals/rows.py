@@ -5,9 +5,9 @@ trip. `fetch` runs a statement that was built once, and `Batch` writes any numbe
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import psycopg
 from django.db import connection
@@ -17,6 +17,9 @@ from django.db.models.base import ModelState
 from pydantic_core import to_json
 
 from approvals.models.fields import ValueField
+
+Fields = list["Field[Any, Any]"]
+Statement = tuple[str, list[Any]]
 
 
 class Columns:
@@ -31,7 +34,9 @@ class Columns:
     def __str__(self) -> str:
         return ", ".join(f'{self.alias}."{field.column}"' for field in self.fields)
 
-    def instance(self, row: list[Any]) -> Model:
+    def instance(self, row: list[Any]) -> Model | None:
+        if row[0] is None:  # The key, where an outer join found nothing.
+            return None
         for index, field in self.typed:
             row[index] = field.from_db_value(row[index])
         # As unpickling does. `from_db` would set each field through its descriptor.
@@ -84,6 +89,14 @@ def fetch(sql: str, params: Sequence[Any], *selected: Columns) -> list[tuple[Any
     return results
 
 
+class Proviso(NamedTuple):
+    """Makes a flush depend on the write of one row, which depends on an SQL condition."""
+
+    row: Model
+    condition: str
+    param: Any
+
+
 class Batch:
     """Writes that are held back until `flush`, and then run in no particular order."""
 
@@ -105,31 +118,54 @@ class Batch:
         """Evaluate an SQL expression with one placeholder, once however often it is asked for."""
         self._calls[expression, param] = None
 
-    def flush(self) -> None:
-        writes: list[str] = []
-        params: list[Any] = []
-        for row, names in self._changed.items():
-            sql, fields = _update(type(row), frozenset(names))
-            writes.append(sql)
-            params += [to_json(_record(row, fields)).decode(), row.pk]
-        for model, added in self._added.items():
-            sql, fields = _insert(model)
-            writes.append(sql)
-            params.append(to_json([_record(row, fields) for row in added.values()]).decode())
-        if writes or self._calls:
-            steps = ", ".join(f"w{number} AS ({sql})" for number, sql in enumerate(writes))
-            calls = ", ".join(expression for expression, _ in self._calls) or "NULL"
-            params += [param for _, param in self._calls]
-            query(f"{'WITH ' if writes else ''}{steps} SELECT {calls}", *params)
-        for added in self._added.values():
-            for row in added.values():
-                row._state.adding, row._state.db = False, "default"
+    @property
+    def is_empty(self) -> bool:
+        return not (self._added or self._changed or self._calls)
+
+    def flush(self, proviso: Proviso | None = None) -> str | None:
+        """Write all or, where the proviso fails, nothing. Returns its row's new `xmin`, if any."""
+        if self.is_empty:
+            return None
+        added = [row for rows in self._added.values() for row in rows.values()]
+        steps = [self._gate(proviso), *self._writes()]
+        named = ", ".join(f"w{number} AS ({sql})" for number, (sql, _) in enumerate(steps))
+        results = ", ".join(["revision", *(expression for expression, _ in self._calls)])
+        params = [param for _, some in steps for param in some] + [p for _, p in self._calls]
+        written = query(f"WITH {named} SELECT {results} FROM w0", *params)
+        for row in added if written else ():
+            row._state.adding, row._state.db = False, "default"
         self._added.clear()
         self._changed.clear()
         self._calls.clear()
+        return written[0][0] if written else None
+
+    def _gate(self, proviso: Proviso | None) -> Statement:
+        """The first step. It gives one row, or none if the others are to do nothing."""
+        if proviso is None:
+            return "SELECT NULL AS revision", []
+        row, condition, param = proviso
+        if self._added.get(type(row), {}).pop(id(row), None):
+            sql, params = _insert([row], f"{condition} ON CONFLICT DO NOTHING")
+        else:
+            sql, params = _update(row, self._changed.pop(row), condition)
+        return f"{sql} RETURNING xmin::text AS revision", [*params, param]
+
+    def _writes(self) -> Iterator[Statement]:
+        gate_is_open = "EXISTS (TABLE w0)"
+        for row, names in self._changed.items():
+            yield _update(row, names, gate_is_open)
+        for rows in filter(None, self._added.values()):
+            yield _insert(list(rows.values()), gate_is_open)
 
 
-Fields = list["Field[Any, Any]"]
+def _insert(rows: list[Model], condition: str) -> Statement:
+    sql, fields = _insert_sql(type(rows[0]))
+    return f"{sql} WHERE {condition}", [to_json([_record(row, fields) for row in rows]).decode()]
+
+
+def _update(row: Model, names: set[str], condition: str) -> Statement:
+    sql, fields = _update_sql(type(row), frozenset(names))
+    return f"{sql} AND {condition}", [to_json(_record(row, fields)).decode(), row.pk]
 
 
 def _record(row: Model, fields: Fields) -> dict[str | None, Any]:
@@ -145,7 +181,7 @@ def _list(fields: Fields) -> str:
 
 
 @cache
-def _insert(model: type[Model]) -> tuple[str, Fields]:
+def _insert_sql(model: type[Model]) -> tuple[str, Fields]:
     table = model._meta.db_table
     fields = [
         f for f in model._meta.concrete_fields if not (isinstance(f, AutoField) or f.generated)
@@ -155,7 +191,7 @@ def _insert(model: type[Model]) -> tuple[str, Fields]:
 
 
 @cache
-def _update(model: type[Model], names: frozenset[str]) -> tuple[str, Fields]:
+def _update_sql(model: type[Model], names: frozenset[str]) -> tuple[str, Fields]:
     table, key = model._meta.db_table, model._meta.pk.column
     fields = [f for f in model._meta.concrete_fields if f.name in names or f.attname in names]
     source = f"SELECT {_list(fields)} FROM json_populate_record(NULL::{table}, %s)"

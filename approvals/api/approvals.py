@@ -74,7 +74,7 @@ def decide(
             request, key, decision, vote, recall=lambda _: visible.approval(request.user, uuid)
         )
         if approval.interrupt.delivery in (Delivery.QUEUED, Delivery.DELIVERED):
-            read = partial(states.voted_approval, uuid)
+            read = partial(states.with_outcome, approval)
             approval = watch.follow(approval.thread_id, approval, read, _is_busy)
     return reply(documents.approval(approval))
 

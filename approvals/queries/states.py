@@ -1,29 +1,15 @@
 """How an approval or a thread stands now, for someone who has just acted on it."""
 
-from uuid import UUID
-
 from approvals import rows
-from approvals.models import Approval, Interrupt, Thread, Vote
+from approvals.models import Approval, Thread
 
-
-def _only(model: type[Interrupt | Thread], alias: str, *names: str) -> rows.Columns:
-    others = {field.name for field in model._meta.concrete_fields} - {"id", *names}
-    return rows.Columns(model, alias, without=others)
-
-
-APPROVAL = rows.Columns(Approval, "a")
-VOTE = rows.Columns(Vote, "v")
-INTERRUPT = _only(Interrupt, "i", "delivery")
-THREAD = _only(Thread, "t", "graph", "status", "waiting_on", "error")
+STANDING = {"id", "graph", "status", "waiting_on", "error"}
+THREAD = rows.Columns(Thread, "t", without={field.name for field in Thread._meta.fields} - STANDING)
 
 ONE_THREAD = f"SELECT {THREAD} FROM approvals_thread t WHERE t.id = %s"
-VOTED_APPROVAL = f"""
-    SELECT {APPROVAL}, {INTERRUPT}, {THREAD}, {VOTE}
-    FROM approvals_approval a
-    JOIN approvals_interrupt i ON i.id = a.interrupt_id
-    JOIN approvals_thread t ON t.id = a.thread_id
-    JOIN approvals_vote v ON v.approval_id = a.id
-    WHERE a.id = %s ORDER BY v.created_at, v.id"""
+OUTCOME = """
+    SELECT i.delivery, t.status
+    FROM approvals_interrupt i JOIN approvals_thread t ON t.id = i.thread_id WHERE i.id = %s"""
 
 
 def thread(thread_id: str) -> Thread:
@@ -31,13 +17,12 @@ def thread(thread_id: str) -> Thread:
     return found
 
 
-def voted_approval(approval_id: UUID) -> Approval:
-    """An approval that has at least one vote, with its votes, interrupt and thread."""
-    found = rows.fetch(VOTED_APPROVAL, [approval_id], APPROVAL, INTERRUPT, THREAD, VOTE)
-    approval: Approval = found[0][0]
-    approval.interrupt, approval.thread = found[0][1:3]
-    approval.loaded_votes = [row[3] for row in found]
-    return approval
+def with_outcome(decided: Approval) -> Approval:
+    """Bring up to date what still changes after a decision: its delivery and its thread."""
+    ((decided.interrupt.delivery, decided.thread.status),) = rows.query(
+        OUTCOME, decided.interrupt_id
+    )
+    return decided
 
 
 def approvals(ids: list[str]) -> list[Approval]:

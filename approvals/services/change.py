@@ -1,40 +1,50 @@
 """One transaction on one thread.
 
-Whatever changes a thread, its interrupts or its approvals first locks the thread's row. So two
-changes never interleave or deadlock, and each thread's events have one order.
+Whatever changes a thread, its interrupts or its approvals writes the thread's row, and that row
+first. So two changes never interleave or deadlock, and each thread's events have one order.
+
+`of_thread` and `of_approval` lock the row, and then read. `apply` saves those round trips where
+nobody interferes: it works on rows that were read unlocked, and writes only if they are unchanged.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db import transaction
+from django.db import Error, connection, transaction
 from django.db.models import Model
 from django.utils import timezone
 
 from approvals import config, jobs, rights, rows
-from approvals.errors import NotFound, Refusal
+from approvals.errors import NotFound
 from approvals.models import Approval, EventType, Graph, Interrupt, Thread, ThreadStatus
 from approvals.services import announcing, log, outbox
 from approvals.services.actors import SYSTEM, Actor
 
+T = TypeVar("T")
+
 # Large columns stay behind until something asks for them.
-THREAD = rows.Columns(Thread, "t", without={"state", "input"})
+THREAD = rows.Columns(Thread, "t", without={"state"})
 INTERRUPT = rows.Columns(Interrupt, "i", without={"payload", "conversation"})
 APPROVAL = rows.Columns(Approval, "a")
 
-LOCKED = f"{THREAD}, {outbox.EMAIL_IS_SERVED}"
-LOCK_THREAD = f"SELECT {LOCKED} FROM approvals_thread t WHERE t.id = %s FOR NO KEY UPDATE"
-LOCK_THREAD_OF_APPROVAL = f"""
-    SELECT {LOCKED} FROM approvals_thread t
-    WHERE t.id = (SELECT thread_id FROM approvals_approval WHERE id = %s) FOR NO KEY UPDATE"""
-OPEN_INTERRUPTS = f"""
-    SELECT {INTERRUPT}, {APPROVAL}
-    FROM approvals_interrupt i JOIN approvals_approval a ON a.interrupt_id = i.id
-    WHERE i.thread_id = %s AND i.is_open ORDER BY i.id, a.position"""
+# An update, so that the row's xmin tells `apply` of whatever was done under the lock.
+LOCK = "UPDATE approvals_thread SET attempts = attempts WHERE id = %s RETURNING id"
+READ = f"""
+    SELECT {THREAD}, {INTERRUPT}, {APPROVAL}, t.xmin::text, {outbox.EMAIL_IS_SERVED}
+    FROM approvals_thread t
+    LEFT JOIN approvals_interrupt i ON i.thread_id = t.id AND i.is_open
+    LEFT JOIN approvals_approval a ON a.interrupt_id = i.id
+    WHERE t.id = {{}} ORDER BY i.id, a.position"""
+READ_THREAD = READ.format("%s")
+READ_THREAD_OF_APPROVAL = READ.format("(SELECT thread_id FROM approvals_approval WHERE id = %s)")
+
+
+class NeedsLock(Exception):
+    pass
 
 
 class Change:
@@ -43,6 +53,7 @@ class Change:
         self.now = timezone.now()
         self.batch = batch or rows.Batch()
         self.add, self.set = self.batch.add, self.batch.set
+        self.revision: str | None = None  # The row's xmin when read. None while it is locked.
 
     @property
     def graph(self) -> config.GraphConfig:
@@ -60,19 +71,15 @@ class Change:
     @cached_property
     def interrupts(self) -> list[Interrupt]:
         """The open ones, oldest first, each with its `loaded_approvals`."""
-        if self.thread._state.adding:
-            return []
-        found: dict[UUID, Interrupt] = {}
-        for row, approval in rows.fetch(OPEN_INTERRUPTS, [self.thread.id], INTERRUPT, APPROVAL):
-            if row.id not in found:
-                found[row.id], row.loaded_approvals = row, []
-            approval.thread, approval.interrupt = self.thread, found[row.id]
-            found[row.id].loaded_approvals.append(approval)
-        return list(found.values())
+        return [] if self.thread._state.adding else read(self.thread.id).interrupts
 
     @property
     def approvals(self) -> list[Approval]:
         return [approval for one in self.interrupts for approval in one.loaded_approvals]
+
+    def approval(self, approval_id: UUID) -> Approval:
+        still_open = next((one for one in self.approvals if one.id == approval_id), None)
+        return still_open or Approval.objects.get(id=approval_id)
 
     def update(self, row: Model, columns: dict[str, Any]) -> bool:
         """Set those of the columns that differ, and say whether any did."""
@@ -114,28 +121,95 @@ class Change:
         self.set(self.thread, due_at=self.now)
         jobs.defer(self.batch, jobs.tend(self.thread))
 
+    def flush(self) -> None:
+        """Write what there is so far, where a later read or write depends on it."""
+        if self.revision and not self.batch.is_empty:
+            raise NeedsLock
+        self.batch.flush()
 
-@contextmanager
-def _locked(sql: str, key: object, missing: Refusal) -> Iterator[Change]:
-    with transaction.atomic():
-        found = rows.fetch(sql, [key], THREAD)
-        if not found:
-            raise missing
-        thread, email_is_served = found[0]
-        change = Change(thread)
-        change.email_is_on = outbox.email_is_on(email_is_served)
-        yield change
-        change.batch.flush()
+
+def read(thread_id: str) -> Change:
+    """The thread as it stands, for `apply`."""
+    if change := _read(READ_THREAD, thread_id):
+        return change
+    raise _no_such_thread(thread_id)
+
+
+def _no_such_thread(thread_id: str) -> NotFound:
+    return NotFound(f"There is no thread {thread_id!r}.")
+
+
+def read_by_approval(approval_id: UUID) -> Change:
+    if change := _read(READ_THREAD_OF_APPROVAL, approval_id):
+        return change
+    raise rights.no_such_approval()
+
+
+def _read(sql: str, key: object) -> Change | None:
+    found = rows.fetch(sql, [key], THREAD, INTERRUPT, APPROVAL)
+    if not found:
+        return None
+    thread, *_, revision, email_is_served = found[0]
+    interrupts: dict[UUID, Interrupt] = {}
+    for _, row, approval, *_ in found:
+        if approval:
+            if row.id not in interrupts:
+                interrupts[row.id], row.loaded_approvals = row, []
+            approval.thread, approval.interrupt = thread, interrupts[row.id]
+            interrupts[row.id].loaded_approvals.append(approval)
+    change = Change(thread)
+    change.interrupts, change.revision = list(interrupts.values()), revision
+    change.email_is_on = outbox.email_is_on(email_is_served)
+    return change
+
+
+def apply(change: Change, work: Callable[[Change], T]) -> T:
+    """Do `work` on a thread that was read, or on a fresh read under the lock if it has changed.
+
+    `work` may thus run twice, and must have no effect outside the database.
+    """
+    if change.revision:
+        try:
+            return _apply_unlocked(change, work)
+        except Error:
+            raise
+        except Exception:  # noqa: S110
+            pass  # It may come from rows that are out of date. If not, it will be raised again.
+    with of_thread(change.thread.id) as locked:
+        return work(locked)
+
+
+def _apply_unlocked(change: Change, work: Callable[[Change], T]) -> T:
+    thread, revision = change.thread, change.revision
+    change.now = timezone.now()
+    with connection.execute_wrapper(_only_read):
+        result = work(change)
+    change.set(thread, attempts=thread.attempts)
+    change.revision = change.batch.flush(rows.Proviso(thread, "xmin = %s::xid", revision))
+    if not change.revision:
+        raise NeedsLock
+    return result
+
+
+def _only_read(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
+    """A write through the ORM would not wait for the batch, and so be committed whatever came."""
+    if not sql.startswith("SELECT"):
+        raise NeedsLock
+    return execute(sql, *rest)
 
 
 @contextmanager
 def of_thread(thread_id: str) -> Iterator[Change]:
-    with _locked(LOCK_THREAD, thread_id, NotFound(f"There is no thread {thread_id!r}.")) as change:
+    with transaction.atomic():
+        if not rows.query(LOCK, thread_id):
+            raise _no_such_thread(thread_id)
+        change = read(thread_id)
+        change.revision = None
         yield change
+        change.flush()
 
 
 @contextmanager
 def of_approval(approval_id: UUID) -> Iterator[tuple[Change, Approval]]:
-    with _locked(LOCK_THREAD_OF_APPROVAL, approval_id, rights.no_such_approval()) as change:
-        still_open = next((one for one in change.approvals if one.id == approval_id), None)
-        yield change, still_open or Approval.objects.get(id=approval_id)
+    with of_thread(read_by_approval(approval_id).thread.id) as change:
+        yield change, change.approval(approval_id)

@@ -47,7 +47,9 @@ def decide(
     `edits` and `value` are JSON values. `version` is the one that the person saw.
     """
     actor.require(Role.REVIEWER)
-    with changes.of_approval(approval_id) as (change, approval):
+
+    def vote(change: Change) -> Approval:
+        approval = change.approval(approval_id)
         if approval.is_pending:  # Today's rules count, not those of the day it was asked.
             change.update(approval, terms.terms(change.graph, approval))
         if actor.user and (refusal := rights.vote_refusal(actor.user, approval)):
@@ -58,7 +60,9 @@ def decide(
         voters = [vote.groups for vote in approval.live_votes]
         if action == Action.REJECT or policy.is_met(approval.needed, voters, approval.escalated_to):
             _conclude(change, approval, answer, actor)
-    return approval
+        return approval
+
+    return changes.apply(changes.read_by_approval(approval_id), vote)
 
 
 def overrule(change: Change, approval: Approval, *, actor: Actor, note: str) -> None:

@@ -12,10 +12,10 @@ the snapshot after that. Between two calls it may die, so all that it knows is i
 
 from datetime import datetime
 
-from approvals import dialects
+from approvals import dialects, values
 from approvals.dialects import redacted, schemas
 from approvals.errors import Invalid
-from approvals.models import Delivery, EventType, Interrupt, Order, Thread, ThreadStatus, User
+from approvals.models import Delivery, EventType, Interrupt, Order, ThreadStatus, User
 from approvals.services import change as changes
 from approvals.services import decisions, interrupts, postponing, reported, troubles
 from approvals.services.change import Change
@@ -25,11 +25,13 @@ from approvals.services.troubles import Visit
 from approvals.snapshots import Cause, Continue, Deliver, Redo, Snapshot, Standing, Start, Step
 
 
-def advance(before: Thread, seen: Snapshot, *, may_run: bool) -> tuple[Thread, Step | None]:
-    """`before` is the thread as it was read before the snapshot was taken."""
-    with changes.of_thread(before.id) as change:
+def advance(before: Change, seen: Snapshot, *, may_run: bool) -> tuple[Change, Step | None]:
+    """`before` is the thread as it was read, or last advanced, before the snapshot was taken."""
+    was_due_at = before.thread.due_at
+
+    def work(change: Change) -> tuple[Change, Step | None]:
         thread = change.thread
-        woken_since = thread.due_at != before.due_at
+        woken_since = thread.due_at != was_due_at
         step = None if thread.status == ThreadStatus.CLOSED else settle(change, seen)
         if step and may_run:
             _begin(change, step)
@@ -37,7 +39,9 @@ def advance(before: Thread, seen: Snapshot, *, may_run: bool) -> tuple[Thread, S
             change.wake()
         elif not woken_since:
             change.update(thread, {"due_at": next_look(change, seen)})
-    return thread, step if may_run else None
+        return change, step if may_run else None
+
+    return changes.apply(before, work)
 
 
 def settle(change: Change, seen: Snapshot) -> Step | None:
@@ -87,7 +91,7 @@ def _start(visit: Visit) -> Start | None:
         _fail(visit, troubles.NO_HEADWAY)
         return None
     change.update(thread, {"order": Order.START.value, "position": seen.position})
-    return Start(thread.input)
+    return Start(values.plain(thread.input))  # A copy, since the graph may change it.
 
 
 def _carry_on(visit: Visit) -> Step | None:

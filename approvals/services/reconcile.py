@@ -27,7 +27,7 @@ def reconcile(change: Change, seen: Snapshot) -> None:
             _end(change, interrupt, seen)
         elif reason := _spoiled(interrupt, reading):
             interrupts.end(change, interrupt, Delivery.DROPPED, reason)
-            change.batch.flush()  # Its key is about to be used again.
+            change.flush()  # Its key is about to be used again.
         else:
             del unmatched[interrupt.key]
             if not interrupt.delivery:

@@ -1,7 +1,7 @@
 """How a callback graph's thread stands. Nothing but our own rows can tell.
 
-A report may arrive at any moment, even while a worker delivers. So these snapshots are made under
-the thread's row lock, in the transaction that acts on them.
+A report may arrive at any moment, even while a worker delivers. So these snapshots are made in
+the very change that acts on them.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ POSITION = "reported"
 
 def pauses(change: Change) -> list[Pause]:
     """The open questions, as they were stored."""
-    change.batch.flush()
+    change.flush()
     stored = Interrupt.objects.filter(thread=change.thread, is_open=True).defer("conversation")
     return [
         Pause(
@@ -43,7 +43,7 @@ def take_off(change: Change, key: str, cause: Cause = Cause.WITHDRAWN) -> None:
     """The program no longer asks this. It counts as delivered where its reply was sent."""
     rest = [pause for pause in pauses(change) if pause.id != key]
     reconcile(change, replace(asking(rest), cause=cause))
-    change.batch.flush()  # Its key may be used again.
+    change.flush()  # Its key may be used again.
 
 
 def complete(change: Change, seen: Snapshot) -> Snapshot:

@@ -125,7 +125,7 @@ def _thread_for_report(graph: str, thread_id: str, actor: Actor) -> Iterator[Cha
 
 def _claim(change: Change, graph: str, actor: Actor) -> None:
     thread = change.thread
-    ((_, has_checkpoint),) = rows.query(runs.IS_TAKEN, thread.id, thread.id)
+    ((has_checkpoint,),) = rows.query(f"SELECT {runs.HAS_CHECKPOINT}", thread.id)
     if has_checkpoint and config.current().claim(thread.id):
         raise Conflict(f"The thread {thread.id!r} belongs to another graph.")
     change.set(thread, graph=graph, position=reported.POSITION, requested_by="", requester_id=None)

@@ -4,8 +4,6 @@ import json
 import unicodedata
 from typing import Any
 
-from django.db import IntegrityError, transaction
-
 from approvals import config, rows, values
 from approvals.errors import Conflict, Invalid
 from approvals.models import EventType, Order, Role, Thread, ThreadStatus
@@ -14,9 +12,7 @@ from approvals.services.actors import Actor
 from approvals.services.change import Change
 
 LONGEST_THREAD_ID = 255
-IS_TAKEN = """
-    SELECT EXISTS (SELECT FROM approvals_thread WHERE id = %s),
-           EXISTS (SELECT FROM checkpoints WHERE thread_id = %s)"""
+HAS_CHECKPOINT = "EXISTS (SELECT FROM checkpoints WHERE thread_id = %s)"
 
 
 def start(
@@ -32,26 +28,19 @@ def start(
     if given is None:  # LangGraph takes None as "go on from the checkpoint".
         raise Invalid("The input is missing.", field="input")
     values.require_storable(given, "The input", field="input")
-    ((known, has_checkpoint),) = rows.query(IS_TAKEN, thread_id, thread_id)
-    if known and new_turn:
+    if new_turn and Thread.objects.filter(id=thread_id).exists():
         with changes.of_thread(thread_id) as change:
             _require_room_for_a_turn(change.thread, graph, actor)
             _queue(change, given, actor)
         return change.thread
-    taken = Conflict(f"The thread id {thread_id!r} is already in use.")
-    if known or has_checkpoint:
-        raise taken
     change = Change(
         Thread(id=thread_id, graph=graph, status=ThreadStatus.RUNNING, started_here=True)
     )
     change.thread.created_at = change.thread.changed_at = change.now
     change.add(change.thread)
     _queue(change, given, actor)
-    try:
-        with transaction.atomic():
-            change.batch.flush()
-    except IntegrityError:
-        raise taken from None
+    if not change.batch.flush(rows.Proviso(change.thread, f"NOT {HAS_CHECKPOINT}", thread_id)):
+        raise Conflict(f"The thread id {thread_id!r} is already in use.")
     return change.thread
 
 

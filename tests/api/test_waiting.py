@@ -108,7 +108,7 @@ def test_an_outage_during_the_wait_does_not_unsay_the_decision(api, lab, monkeyp
     def unreachable(approval_id):
         raise OperationalError
 
-    monkeypatch.setattr(states, "voted_approval", unreachable)
+    monkeypatch.setattr(states, "with_outcome", unreachable)
     response = api().decide(lab.ask_about("ok?"), query="?wait=0.05")
     assert (response.status_code, response.json()["delivery"]) == (200, "queued")
 
@@ -139,11 +139,11 @@ def test_the_hot_path_keeps_to_its_statements(api, lab, listening, monkeypatch):
     requester, reviewer = api("requester"), api()
     thread, sent = statements(lambda: requester.start(query="?wait=60"))
     assert thread["status"] == "paused"
-    assert sent == ["SELECT", "SELECT", "BEGIN", "WITH", "COMMIT", "SELECT"]
+    assert sent == ["SELECT", "WITH", "SELECT"]
     approval = lab.approval("t-1")
     decided, sent = statements(lambda: reviewer.decide(approval, query="?wait=60"))
     assert decided["delivery"] == "delivered"
-    assert sent == ["SELECT", "BEGIN", "SELECT", "SELECT", "WITH", "COMMIT", "SELECT"]
+    assert sent == ["SELECT", "SELECT", "WITH", "SELECT"]
 
 
 def test_a_site_full_of_waits_still_serves_and_answers_them_when_it_stops(make_site):

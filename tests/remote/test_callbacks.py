@@ -9,6 +9,7 @@ from approvals import masks
 from approvals.errors import Conflict, Invalid
 from approvals.models import Content, Interrupt, Thread
 from approvals.runtime import contact
+from approvals.services import change as changes
 from approvals.services import progress, threads
 from tests.remote.conftest import CAMEL_CASE, fates, problem, try_again
 from tests.support.lab import REFUND_REPLIES, YES_OR_NO
@@ -104,7 +105,8 @@ def test_a_worker_that_died_while_sending_needs_no_admin(lab, program):
     program.report()
     lab.decide("t", work=False)
     runtime, thread = lab.runtimes["main"], lab.thread("t")
-    runtime.perform(*progress.advance(thread, runtime.look(thread), may_run=True))
+    _, step = progress.advance(changes.read("t"), runtime.look(thread), may_run=True)
+    runtime.perform(thread, step)
     lab.work()
     assert (fates(lab), program.ids) == ([DELIVERED], program.ids[:1] * 2)
 
@@ -189,11 +191,11 @@ def test_a_decision_refused_for_a_changed_question_is_recorded_as_dropped(lab, p
 
 def test_a_report_between_a_workers_look_and_its_write_is_kept(lab, program):
     program.report(key="i")
-    thread = lab.thread("t")
-    seen = lab.runtimes["main"].look(thread)
+    before = changes.read("t")
+    seen = lab.runtimes["main"].look(before.thread)
     program.report(key="j")
     program.withdraw("i")
-    progress.advance(thread, seen, may_run=True)
+    progress.advance(before, seen, may_run=True)
     assert lab.approval("t").interrupt.key == "j"
 
 

@@ -11,6 +11,7 @@ from langgraph.types import interrupt
 
 from approvals.models import Thread
 from approvals.runtime import Unavailable, contact, server_api
+from approvals.services import change as changes
 from approvals.services import progress, threads
 from tests.remote.conftest import CAMEL_CASE, fates, problem, try_again
 from tests.support.lab import YES_OR_NO, ask, in_turn, side_by_side
@@ -220,9 +221,9 @@ def test_a_worker_that_died_around_its_request_needs_no_admin(lab, hosted, serve
     hosted.start()
     lab.decide("t", work=False)
     runtime, thread = lab.runtimes["main"], lab.thread("t")
-    thread, step = progress.advance(thread, runtime.look(thread), may_run=True)
+    change, step = progress.advance(changes.read("t"), runtime.look(thread), may_run=True)
     if sent:
-        runtime.perform(thread, step)
+        runtime.perform(change.thread, step)
     assert (hosted.rest().status, fates(lab), len(server.runs["t"])) == ("finished", [DELIVERED], 2)
 
 
