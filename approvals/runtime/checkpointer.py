@@ -74,9 +74,13 @@ class Saver(PostgresSaver):
 
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Generator[psycopg.Cursor[DictRow], None, None]:
-        with self.lock, psycopg.Cursor(self.conn, row_factory=dict_row) as cursor:
-            cursor.format = psycopg.pq.Format.BINARY
+        with self.lock, self._binary_cursor() as cursor:
             yield cursor
+
+    def _binary_cursor(self) -> psycopg.Cursor[DictRow]:
+        cursor = psycopg.Cursor(self.conn, row_factory=dict_row)
+        cursor.format = psycopg.pq.Format.BINARY
+        return cursor
 
     def query(self, sql: str, *params: Any) -> list[DictRow]:
         with self._cursor() as cursor:

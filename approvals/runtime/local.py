@@ -124,7 +124,8 @@ class LocalRuntime:
         if isinstance(step, Continue | Redo) and (danger := self._danger_in_going_on(last, step)):
             return replace(last.snapshot(), after_step=True, error=danger)
         asker = last.askers.get(step.pause.id) if isinstance(step, Deliver) else None
-        saver, control = RunSaver(self.serde, asker), Draining()
+        takes_input = isinstance(step, Start) and START in self.graph.nodes
+        saver, control = RunSaver(self.serde, asker, takes_input=takes_input), Draining()
         try:
             call = self._prepare(thread, step, last, saver, control)
             saver.watch(call.begin(sync=self.is_sync), self.settings.time_limit)
@@ -176,7 +177,7 @@ class LocalRuntime:
         elif isinstance(step, Deliver) and not step.pause.breakpoint:
             given = Command(resume={step.pause.id: step.reply})
             config["configurable"]["__pregel_strict_resume"] = True
-        starts_entrypoint = isinstance(step, Start) and START not in self.graph.nodes
+        starts_entrypoint = isinstance(step, Start) and not saver.takes_input
         options = {"config": config, "context": context, "control": control}
         input_saved = saver.progress.first_checkpoint if starts_entrypoint else None
         return calling.Call(self.graph, given, options, input_saved)

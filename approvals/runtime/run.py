@@ -8,14 +8,15 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import Checkpoint, CheckpointTuple
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
-from psycopg import Cursor, OperationalError
-from psycopg.rows import DictRow
+from psycopg import OperationalError
 
 from approvals.runtime.checkpointer import Saver
 from approvals.runtime.inspecting import Asker
@@ -23,7 +24,7 @@ from approvals.runtime.inspecting import Asker
 T = TypeVar("T")
 
 PULSE = 1.0  # Seconds between signs of life while a node runs. A silent session loses its lock.
-LINGER = 0.005  # Seconds for which a task's output waits to be committed with its checkpoint.
+LINGER = 0.01  # Seconds for which a task's output may wait to be committed with its checkpoint.
 
 
 class AnswerIgnored(Exception):
@@ -34,20 +35,14 @@ class OutOfTime(Exception):
     pass
 
 
-class Statements(list[tuple[str, Iterable[Any]]]):
+class Statements(list[tuple[str, Any]]):
     """Takes a cursor's place, to collect what the stock saver would have it write."""
 
-    def __init__(self) -> None:
-        self.taken = threading.Event()
-
     def execute(self, sql: str, params: Any) -> None:
-        self.append((sql, [params]))
+        self.append((sql, params))
 
     def executemany(self, sql: str, rows: Iterable[Any]) -> None:
-        self.append((sql, rows))
-
-    def is_output(self) -> bool:
-        return [sql for sql, _ in self] == [Saver.INSERT_CHECKPOINT_WRITES_SQL]
+        self.extend((sql, params) for params in rows)
 
 
 @dataclass
@@ -57,7 +52,9 @@ class Progress:
     over: threading.Event = field(default_factory=threading.Event)
     answer_read: threading.Event = field(default_factory=threading.Event)
     first_checkpoint: Future[None] = field(default_factory=Future)  # Done once it is saved.
-    lingering: list[Statements] = field(default_factory=list)
+    unsent: Statements = field(default_factory=Statements)
+    saved_lately: bool = False
+    watched_closely: bool = True  # The watch comes by within LINGER, and sends what is unsent.
     abandoned: bool = False
     checkpoint_id: str = ""  # The root's latest.
 
@@ -69,67 +66,80 @@ class RunSaver(Saver):
     Its calls come from many threads. The job's own thread leaves the connection to them.
     """
 
-    def __init__(self, serde: SerializerProtocol | None, asker: Asker | None) -> None:
+    def __init__(
+        self, serde: SerializerProtocol | None, asker: Asker | None, *, takes_input: bool = False
+    ) -> None:
+        """`takes_input`: the first step only takes in the input, so it need not wait for a save."""
         super().__init__(serde)
-        self.asker = asker
+        self.asker, self.takes_input = asker, takes_input
         self.progress = Progress()
 
     def watch(self, running: Future[T], limit: timedelta) -> T:
         """Wait for the run, and keep the lock alive meanwhile."""
-        over, ends_at = self.progress.over, time.monotonic() + limit.total_seconds()
-        running.add_done_callback(lambda _: over.set())
+        progress, ends_at = self.progress, time.monotonic() + limit.total_seconds()
+        running.add_done_callback(lambda _: progress.over.set())
         try:
-            while not over.wait(min(PULSE, ends_at - time.monotonic())):
+            while not progress.over.wait(min(self._interval, ends_at - time.monotonic())):
                 if time.monotonic() >= ends_at:
                     raise OutOfTime
-                self.query("SELECT")
+                self._come_by()
             if self.conn.closed:
                 raise OperationalError("the connection that held the lock is gone")
             return running.result()
         finally:
-            with self.lock:  # A sync node may outlive its run, and must not save after it.
-                self.progress.abandoned = True
             running.cancel()
+            with self.lock:  # A sync node may outlive its run, and must not save after it.
+                progress.abandoned = True
+                self._send()
+
+    @property
+    def _interval(self) -> float:
+        return LINGER if self.progress.watched_closely else PULSE
+
+    def _come_by(self) -> None:
+        """A run whose node takes its time is looked in on less often, so nothing may linger."""
+        progress = self.progress
+        with self._access():
+            if not progress.watched_closely:
+                self.conn.execute("SELECT")
+            progress.watched_closely, progress.saved_lately = progress.saved_lately, False
+            self._send()
 
     @contextmanager
-    def _cursor(self, *, pipeline: bool = False) -> Generator[Any, None, None]:
-        """The stock saver asks for a pipeline just where it writes."""
-        if not pipeline:
-            with self._connection() as cursor:
-                yield cursor
-            return
-        yield (statements := Statements())
-        if statements.is_output():
-            self._commit_soon(statements)
-        else:
-            self._commit(statements)
-
-    @contextmanager
-    def _connection(self) -> Generator[Cursor[DictRow], None, None]:
+    def _access(self) -> Generator[None, None, None]:
         try:
-            with super()._cursor() as cursor:  # Under `lock`, so never while being abandoned.
+            with self.lock:
                 if self.progress.abandoned:
                     raise OutOfTime
-                yield cursor
+                yield
         finally:
             if self.conn.closed:  # LangGraph would start further tasks before it noticed.
                 self.progress.over.set()
 
-    def _commit_soon(self, output: Statements) -> None:
-        """A step's last output is followed at once by its checkpoint, and one commit does both."""
-        self.progress.lingering.append(output)
-        if not output.taken.wait(LINGER):
-            self._commit(Statements())
+    @contextmanager
+    def _cursor(self, *, pipeline: bool = False) -> Generator[Any, None, None]:
+        """The stock saver asks for a pipeline just where it writes."""
+        if pipeline:
+            yield (statements := Statements())
+            with self._access():
+                self.progress.unsent.extend(statements)
+                self.progress.saved_lately = True
+        else:
+            with self._access(), self._binary_cursor() as cursor:
+                self._send()
+                yield cursor
 
-    def _commit(self, own: Statements) -> None:
-        with self._connection() as cursor:
-            lingering = self.progress.lingering[:]
-            with self.conn.pipeline():
-                for sql, rows in (one for each in (*lingering, own) for one in each):
-                    cursor.executemany(sql, rows)
-            del self.progress.lingering[: len(lingering)]
-        for output in lingering:
-            output.taken.set()
+    def _commit(self, *, may_linger: bool) -> None:
+        with self._access():
+            if not (may_linger and self.progress.watched_closely):
+                self._send()
+
+    def _send(self) -> None:
+        if unsent := self.progress.unsent:
+            with self._binary_cursor() as cursor, self.conn.pipeline():
+                for sql, alike in groupby(unsent, itemgetter(0)):
+                    cursor.executemany(sql, [params for _, params in alike])
+            unsent.clear()
 
     def put(
         self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any
@@ -139,6 +149,7 @@ class RunSaver(Saver):
             if self.asker and self.asker.is_within(namespace):
                 self._require_answer_read()
             saved = super().put(config, checkpoint, *args, **kwargs)
+            self._commit(may_linger=self.takes_input and not (namespace or first.done()))
         except Exception as error:
             if not (namespace or first.done()):
                 first.set_exception(error)
@@ -164,6 +175,8 @@ class RunSaver(Saver):
         ):
             self._require_answer_read()
         super().put_writes(config, writes, task_id, task_path)
+        # A step's last output is followed at once by its checkpoint, and one commit does both.
+        self._commit(may_linger=channels.isdisjoint({INTERRUPT, ERROR}))
 
     def _require_answer_read(self) -> None:
         # LangGraph saves from several threads, so the write that shows it may be on its way.
