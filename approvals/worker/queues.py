@@ -9,12 +9,11 @@ from typing import Any
 
 import procrastinate
 from django.db import connection
-from psycopg_pool import AsyncConnectionPool
 
 from approvals import jobs
 from approvals.worker import outages
+from approvals.worker.connector import Connector
 from approvals.worker.outages import OUTAGES
-from reviewdash import db
 
 logger = logging.getLogger(__name__)
 
@@ -65,15 +64,7 @@ class Queues:
                 await asyncio.gather(*workers, return_exceptions=True)
 
     def _app(self) -> procrastinate.App:
-        connector = procrastinate.PsycopgConnector(
-            pool_factory=_unchecked_pool,
-            kwargs=db.connect_kwargs(),
-            configure=db.aconfigure,
-            min_size=1,
-            max_size=4,
-            timeout=2,
-        )
-        app = procrastinate.App(connector=connector)
+        app = procrastinate.App(connector=Connector())
         for name in self.handlers:
             app.task(name=name, pass_context=True)(self._handle)
         # With no periodic task, a worker stops listening after a restart of Postgres.
@@ -90,12 +81,6 @@ class Queues:
     def finish(self) -> None:
         for threads in self.threads.values():
             threads.shutdown(cancel_futures=True)
-
-
-def _unchecked_pool(**options: Any) -> AsyncConnectionPool:
-    """A check costs a round trip for each query, and a dead connection restarts us anyway."""
-    options["check"] = None
-    return AsyncConnectionPool(**options)
 
 
 async def _tidy(context: procrastinate.JobContext, timestamp: int) -> None:

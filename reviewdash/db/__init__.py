@@ -35,12 +35,6 @@ def configure(conn: psycopg.Connection[Any]) -> None:
     conn.commit()
 
 
-async def aconfigure(conn: psycopg.AsyncConnection[Any]) -> None:
-    """The same for the queue's connections, whose statements each stand alone."""
-    await conn.set_autocommit(True)
-    await conn.execute(SESSION_SQL, session_params())
-
-
 def connect() -> psycopg.Connection[Any]:
     """One of our connections outside the pool, in autocommit: for LISTEN, say."""
     conn = psycopg.connect(**connect_kwargs(), autocommit=True)

@@ -1,0 +1,52 @@
+"""How Procrastinate reaches the database."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import psycopg
+from procrastinate.connector import BaseAsyncConnector, Notify
+from procrastinate.exceptions import NoResult
+from procrastinate.sync_psycopg_connector import wrap_exceptions
+from psycopg.rows import DictRow, dict_row
+from psycopg.sql import SQL, Identifier
+from psycopg.types.json import JsonbDumper
+
+from reviewdash import db
+
+
+class Connector(BaseAsyncConnector):
+    """Runs the queue's statements on one connection, and blocks the event loop while it does.
+
+    That loop serves the queue alone, and awaiting a statement costs more than running it. Nor can
+    a notification arrive during a fetch, where Procrastinate would forget it.
+    """
+
+    async def open_async(self, pool: None = None) -> None:
+        self._session = db.connect()
+        self._session.adapters.register_dumper(dict, JsonbDumper)
+
+    async def close_async(self) -> None:
+        self._session.close()
+
+    async def execute_query_async(self, query: str, **arguments: Any) -> None:
+        self._execute(query, arguments)
+
+    async def execute_query_one_async(self, query: str, **arguments: Any) -> DictRow:
+        if row := self._execute(query, arguments).fetchone():
+            return row
+        raise NoResult
+
+    async def execute_query_all_async(self, query: str, **arguments: Any) -> list[DictRow]:
+        return self._execute(query, arguments).fetchall()
+
+    @wrap_exceptions()
+    def _execute(self, query: str, arguments: dict[str, Any]) -> psycopg.Cursor[DictRow]:
+        return self._session.cursor(row_factory=dict_row).execute(query, arguments)
+
+    async def listen_notify(self, on_notification: Notify, channels: Iterable[str]) -> None:
+        listener = await psycopg.AsyncConnection.connect(**db.connect_kwargs(), autocommit=True)
+        async with listener:
+            for channel in channels:
+                await listener.execute(SQL("LISTEN {}").format(Identifier(channel)))
+            async for heard in listener.notifies():
+                await on_notification(channel=heard.channel, payload=heard.payload)
