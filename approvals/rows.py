@@ -4,14 +4,15 @@ There, building a query through the ORM costs more than running it, and each sta
 trip. `fetch` runs a statement that was built once, and `Batch` writes any number of rows in one.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import count
 from typing import Any, NamedTuple
 
 import psycopg
 from django.db import connection
-from django.db.backends.utils import CursorDebugWrapper
 from django.db.models import AutoField, Field, Model
 from django.db.models.base import ModelState
 from pydantic_core import to_json
@@ -59,10 +60,10 @@ def _session() -> psycopg.Connection[Any]:
 
 def _execute(cursor: psycopg.Cursor[Any], sql: str, params: Sequence[Any]) -> list[Any]:
     """On psycopg's own cursor: Django's wrapper costs as much as a short query."""
+    if connection.queries_logged:
+        connection.queries_log.append({"sql": sql, "time": "0"})
     with connection.wrap_database_errors:
-        logged = connection.queries_logged
-        (CursorDebugWrapper(cursor, connection) if logged else cursor).execute(sql, params)
-        return cursor.fetchall()
+        return cursor.execute(sql, params).fetchall()
 
 
 def _execute_again(sql: str, params: Sequence[Any]) -> list[Any]:
@@ -87,6 +88,14 @@ def fetch(sql: str, params: Sequence[Any], *selected: Columns) -> list[tuple[Any
             start = end
         results.append((*instances, *row[start:]))
     return results
+
+
+@lru_cache(maxsize=256)
+def together(*steps: str, then: str) -> str:
+    """One statement for a `RawCursor`, since psycopg would parse a long one anew on each call."""
+    named = ", ".join(f"w{number} AS ({sql})" for number, sql in enumerate(steps))
+    numbers = count(1)
+    return re.sub("%s", lambda _: f"${next(numbers)}", f"WITH {named} {then}")
 
 
 class Proviso(NamedTuple):
@@ -128,10 +137,10 @@ class Batch:
             return None
         added = [row for rows in self._added.values() for row in rows.values()]
         steps = [self._gate(proviso), *self._writes()]
-        named = ", ".join(f"w{number} AS ({sql})" for number, (sql, _) in enumerate(steps))
         results = ", ".join(["revision", *(expression for expression, _ in self._calls)])
         params = [param for _, some in steps for param in some] + [p for _, p in self._calls]
-        written = query(f"WITH {named} SELECT {results} FROM w0", *params)
+        sql = together(*(sql for sql, _ in steps), then=f"SELECT {results} FROM w0")
+        written = _execute(psycopg.RawCursor(_session()), sql, params)
         for row in added if written else ():
             row._state.adding, row._state.db = False, "default"
         self._added.clear()

@@ -3,13 +3,11 @@
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator, Generator, Iterable, Sequence
+from collections.abc import AsyncIterator, Generator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, TypeVar
 
 from langchain_core.runnables import RunnableConfig
@@ -20,6 +18,7 @@ from psycopg import OperationalError
 
 from approvals.runtime.checkpointer import Saver
 from approvals.runtime.inspecting import Asker
+from approvals.runtime.statements import Statements
 
 T = TypeVar("T")
 
@@ -33,16 +32,6 @@ class AnswerIgnored(Exception):
 
 class OutOfTime(Exception):
     pass
-
-
-class Statements(list[tuple[str, Any]]):
-    """Takes a cursor's place, to collect what the stock saver would have it write."""
-
-    def execute(self, sql: str, params: Any) -> None:
-        self.append((sql, params))
-
-    def executemany(self, sql: str, rows: Iterable[Any]) -> None:
-        self.extend((sql, params) for params in rows)
 
 
 @dataclass
@@ -90,7 +79,7 @@ class RunSaver(Saver):
             running.cancel()
             with self.lock:  # A sync node may outlive its run, and must not save after it.
                 progress.abandoned = True
-                self._send()
+                self.progress.unsent.commit(self.conn)
 
     @property
     def _interval(self) -> float:
@@ -103,7 +92,7 @@ class RunSaver(Saver):
             if not progress.watched_closely:
                 self.conn.execute("SELECT")
             progress.watched_closely, progress.saved_lately = progress.saved_lately, False
-            self._send()
+            self.progress.unsent.commit(self.conn)
 
     @contextmanager
     def _access(self) -> Generator[None, None, None]:
@@ -126,20 +115,13 @@ class RunSaver(Saver):
                 self.progress.saved_lately = True
         else:
             with self._access(), self._binary_cursor() as cursor:
-                self._send()
+                self.progress.unsent.commit(self.conn)
                 yield cursor
 
     def _commit(self, *, may_linger: bool) -> None:
         with self._access():
             if not (may_linger and self.progress.watched_closely):
-                self._send()
-
-    def _send(self) -> None:
-        if unsent := self.progress.unsent:
-            with self._binary_cursor() as cursor, self.conn.pipeline():
-                for sql, alike in groupby(unsent, itemgetter(0)):
-                    cursor.executemany(sql, [params for _, params in alike])
-            unsent.clear()
+                self.progress.unsent.commit(self.conn)
 
     def put(
         self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any
