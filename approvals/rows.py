@@ -4,21 +4,21 @@ There, building a query through the ORM costs more than running it, and each sta
 trip. `fetch` runs a statement that was built once, and `Batch` writes any number of rows in one.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from functools import cache, lru_cache
-from itertools import count
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple, TypeVar
 
 import psycopg
-from django.db import connection
+from django.db import connections
 from django.db.models import AutoField, Field, Model
 from django.db.models.base import ModelState
 from pydantic_core import to_json
 
 from approvals.models.fields import ValueField
+from reviewdash.db import cursors
 
+M = TypeVar("M", bound=Model)
 Fields = list["Field[Any, Any]"]
 Statement = tuple[str, list[Any]]
 
@@ -40,47 +40,56 @@ class Columns:
             return None
         for index, field in self.typed:
             row[index] = field.from_db_value(row[index])
-        # As unpickling does. `from_db` would set each field through its descriptor.
-        instance = self.model.__new__(self.model)
-        instance.__dict__.update(zip(self.names, row, strict=True), _state=ModelState())
+        instance = _made(self.model, zip(self.names, row, strict=True))
         instance._state.adding, instance._state.db = False, "default"
         return instance
 
 
+def new(model: type[M], **values: Any) -> M:
+    """As `model(**values)`, with its keys given as ids."""
+    fixed, fresh = _defaults(model)
+    made = {name: make() for name, make in fresh.items() if name not in values}
+    assert values.keys() <= fixed.keys()
+    return _made(model, fixed | made | values)
+
+
+def _made(model: type[M], values: Any) -> M:
+    """As unpickling does. A model's constructor takes several times as long."""
+    instance = model.__new__(model)
+    instance.__dict__.update(values, _state=ModelState())
+    return instance
+
+
+@cache
+def _defaults(model: type[Model]) -> tuple[dict[str, Any], dict[str, Callable[[], Any]]]:
+    fields = [field for field in model._meta.concrete_fields if not field.generated]
+    fresh = {
+        field.attname: field.default
+        for field in fields
+        if field.has_default() and callable(field.default)
+    }
+    return {field.attname: field.get_default() for field in fields}, fresh
+
+
 def query(sql: str, *params: Any) -> list[tuple[Any, ...]]:
-    return _execute(_session().cursor(), sql, params)
+    return _execute(sql, params)
 
 
-def _session() -> psycopg.Connection[Any]:
-    if connection.connection is None:
-        connection.ensure_connection()
-    session: psycopg.Connection[Any] = connection.connection
-    return session
-
-
-def _execute(cursor: psycopg.Cursor[Any], sql: str, params: Sequence[Any]) -> list[Any]:
+def _execute(sql: str, params: Sequence[Any], **options: Any) -> list[Any]:
     """On psycopg's own cursor: Django's wrapper costs as much as a short query."""
-    if connection.queries_logged:
-        connection.queries_log.append({"sql": sql, "time": "0"})
-    with connection.wrap_database_errors:
-        return cursor.execute(sql, params).fetchall()
-
-
-def _execute_again(sql: str, params: Sequence[Any]) -> list[Any]:
-    """A cursor that repeats its statement keeps the loaders for its many columns."""
-    session = _session()
-    cursors = vars(session).setdefault("reviewdash_cursors", {})
-    if sql not in cursors:
-        cursors[sql] = session.cursor(binary=True)
-    found = _execute(cursors[sql], sql, params)
-    cursors[sql].pgresult.clear()
-    return found
+    database = connections["default"]
+    if database.connection is None:
+        database.ensure_connection()
+    if database.queries_logged:
+        database.queries_log.append({"sql": sql, "time": "0"})
+    with database.wrap_database_errors:
+        return cursors.run(database.connection, sql, params, **options)
 
 
 def fetch(sql: str, params: Sequence[Any], *selected: Columns) -> list[tuple[Any, ...]]:
     """Each row as one instance for each of `selected`, followed by any further columns."""
     results = []
-    for row in _execute_again(sql, params):
+    for row in _execute(sql, params):
         instances, start = [], 0
         for columns in selected:
             end = start + len(columns.fields)
@@ -88,14 +97,6 @@ def fetch(sql: str, params: Sequence[Any], *selected: Columns) -> list[tuple[Any
             start = end
         results.append((*instances, *row[start:]))
     return results
-
-
-@lru_cache(maxsize=256)
-def together(*steps: str, then: str) -> str:
-    """One statement for a `RawCursor`, since psycopg would parse a long one anew on each call."""
-    named = ", ".join(f"w{number} AS ({sql})" for number, sql in enumerate(steps))
-    numbers = count(1)
-    return re.sub("%s", lambda _: f"${next(numbers)}", f"WITH {named} {then}")
 
 
 class Proviso(NamedTuple):
@@ -139,8 +140,8 @@ class Batch:
         steps = [self._gate(proviso), *self._writes()]
         results = ", ".join(["revision", *(expression for expression, _ in self._calls)])
         params = [param for _, some in steps for param in some] + [p for _, p in self._calls]
-        sql = together(*(sql for sql, _ in steps), then=f"SELECT {results} FROM w0")
-        written = _execute(psycopg.RawCursor(_session()), sql, params)
+        sql = cursors.together(*(sql for sql, _ in steps), then=f"SELECT {results} FROM w0")
+        written = _execute(sql, params, kind=psycopg.RawCursor)
         for row in added if written else ():
             row._state.adding, row._state.db = False, "default"
         self._added.clear()
@@ -178,11 +179,11 @@ def _update(row: Model, names: set[str], condition: str) -> Statement:
 
 
 def _record(row: Model, fields: Fields) -> dict[str | None, Any]:
-    record = {}
-    for field in fields:
-        value = getattr(row, field.attname)
-        record[field.column] = field.get_prep_value(value) if type(field) is ValueField else value
-    return record
+    held = vars(row)
+    return {
+        f.column: f.get_prep_value(held[f.attname]) if type(f) is ValueField else held[f.attname]
+        for f in fields
+    }
 
 
 def _list(fields: Fields) -> str:

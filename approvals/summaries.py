@@ -42,7 +42,9 @@ def summarise(fields: Any, *, node: str, tool: str, template: str, amount_field:
     else:
         title = _guess_title(named, node, tool, money(amount, currency))
     title = " ".join(values.printable(title[: 10 * LONGEST_TITLE]).split())
-    return Summary(Truncator(title).chars(LONGEST_TITLE), amount, currency)
+    if len(title) > LONGEST_TITLE or not title.isascii():
+        title = Truncator(title).chars(LONGEST_TITLE)
+    return Summary(title, amount, currency)
 
 
 def money(amount: Decimal | None, currency: str = "") -> str:

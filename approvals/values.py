@@ -43,6 +43,8 @@ SCALARS = {type(None), bool, int, float, str, *TAGS}
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 UNPRINTABLE = re.compile("[\x00\ud800-\udfff]")
 
+_compact = json.JSONEncoder(separators=(",", ":")).encode
+
 
 def plain(value: Any, depth: int = 0) -> Any:
     if type(value) in SCALARS:
@@ -107,10 +109,12 @@ def is_plain(value: Any) -> bool:
 
 
 def dumps(value: Any) -> str:
-    return json.dumps(_tagged(value), separators=(",", ":"))
+    return _compact(_tagged(value))
 
 
 def _tagged(value: Any) -> Any:
+    if type(value) is str:
+        return value
     if isinstance(value, dict):
         # A key of the user's that starts with "$" gets a second one, so that it is no tag.
         return {"$" + k if k[:1] == "$" else k: _tagged(item) for k, item in value.items()}
@@ -152,7 +156,7 @@ def to_json(value: Any, *, decimal: Callable[[Decimal], Any] = str) -> Any:
 
 def to_text(value: Any) -> str:
     """A plain value as a person would type it."""
-    value = to_json(value)
+    value = value if type(value) is str else to_json(value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

@@ -6,7 +6,7 @@ A worker that has lost that connection has lost the lock with it, and can write 
 import hashlib
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import psycopg
 from django.db import connection
@@ -15,6 +15,8 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from psycopg.rows import DictRow, dict_row
+
+from reviewdash.db import cursors
 
 # `position` in SQL, for a row `c` of checkpoints.
 POSITION = """c.checkpoint_id || ':' || coalesce((
@@ -60,6 +62,23 @@ def set_up(conn: psycopg.Connection[Any], *, upgrade: bool) -> None:
         PostgresSaver(conn).setup()
 
 
+class Reader:
+    """Takes a cursor's place where the stock saver reads."""
+
+    def __init__(self, conn: psycopg.Connection[Any]) -> None:
+        self.conn = conn
+
+    def execute(self, sql: str, params: Any) -> Self:
+        self.found: list[DictRow] = cursors.run(self.conn, sql, params, shape=dict_row)
+        return self
+
+    def fetchone(self) -> DictRow | None:
+        return next(iter(self.found), None)
+
+    def fetchall(self) -> list[DictRow]:
+        return self.found
+
+
 class Saver(PostgresSaver):
     """Serves one look or one run. It remembers what it read, so that nothing is read twice."""
 
@@ -73,18 +92,14 @@ class Saver(PostgresSaver):
         self._ahead: dict[str, DictRow] = {}
 
     @contextmanager
-    def _cursor(self, *, pipeline: bool = False) -> Generator[psycopg.Cursor[DictRow], None, None]:
-        with self.lock, self._binary_cursor() as cursor:
-            yield cursor
-
-    def _binary_cursor(self) -> psycopg.Cursor[DictRow]:
-        cursor = psycopg.Cursor(self.conn, row_factory=dict_row)
-        cursor.format = psycopg.pq.Format.BINARY
-        return cursor
+    def _cursor(self, *, pipeline: bool = False) -> Generator[Any, None, None]:
+        with self.lock:
+            yield Reader(self.conn)
 
     def query(self, sql: str, *params: Any) -> list[DictRow]:
         with self._cursor() as cursor:
-            return cursor.execute(sql, params).fetchall()
+            found: list[DictRow] = cursor.execute(sql, params).fetchall()
+        return found
 
     def forget_unfinished(self, thread_id: str) -> None:
         """Drop the answers that LangGraph would replay. Its own cure, a fork, repeats the step."""

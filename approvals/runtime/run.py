@@ -16,7 +16,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
 from psycopg import OperationalError
 
-from approvals.runtime.checkpointer import Saver
+from approvals.runtime.checkpointer import Reader, Saver
 from approvals.runtime.inspecting import Asker
 from approvals.runtime.statements import Statements
 
@@ -114,9 +114,9 @@ class RunSaver(Saver):
                 self.progress.unsent.extend(statements)
                 self.progress.saved_lately = True
         else:
-            with self._access(), self._binary_cursor() as cursor:
+            with self._access():
                 self.progress.unsent.commit(self.conn)
-                yield cursor
+                yield Reader(self.conn)
 
     def _commit(self, *, may_linger: bool) -> None:
         with self._access():

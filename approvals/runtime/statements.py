@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 from langgraph.checkpoint.postgres import PostgresSaver
 
-from approvals import rows
+from reviewdash.db import cursors
 
 MOST_MERGED = 40  # Rows. Each further count would be one more statement to prepare and keep.
 ONE_ROW = re.compile(r"(?<=VALUES )\(.*?\)")
@@ -37,7 +37,7 @@ class Statements(list[tuple[str, Any]]):
                     cursor.execute(sql, params)
         elif self:
             merged = _merged(*((sql, len(many)) for sql, many in alike.items()))
-            psycopg.RawCursor(conn).execute(merged, [*chain(*chain(*alike.values()))])
+            cursors.run(conn, merged, [*chain(*chain(*alike.values()))], kind=psycopg.RawCursor)
         self.clear()
 
 
@@ -48,4 +48,4 @@ def _merged(*inserts: tuple[str, int]) -> str:
         ONE_ROW.sub(", ".join([r"\g<0>"] * count), sql).strip().removesuffix(";")
         for sql, count in inserts
     )
-    return rows.together(*steps, then="SELECT")
+    return cursors.together(*steps, then="SELECT")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from approvals import audience, config, lanes
+from approvals import audience, config, lanes, rows
 from approvals.lanes import Kind
 from approvals.models import Approval, EventType, Message, Topic
 from approvals.services import notices, outbox
@@ -44,7 +44,7 @@ def announce(change: "Change", event: EventType, approval: Approval | None, acto
             columns["kind"] = Kind.BACKLOG
         about = {"thread_id": change.thread.id, "approval_id": approval and approval.id}
         times = {"created_at": change.now, "due_at": change.now}
-        outbox.add(change.batch, Message(**about | times | columns))
+        outbox.add(change.batch, rows.new(Message, **about | times | columns))
 
 
 def _webhooks(event: EventType) -> Wanted:

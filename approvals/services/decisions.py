@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from approvals import audience, dialects, edits, field_types, policy, rights, values
+from approvals import audience, dialects, edits, field_types, policy, rights, rows, values
 from approvals.dialects import Answer, Pause, breakpoints, schemas
 from approvals.errors import Conflict, Invalid
 from approvals.models import (
@@ -156,7 +156,8 @@ def _rehearse_reply(change: Change, approval: Approval, answer: Answer) -> None:
 def _cast(change: Change, approval: Approval, answer: Answer, actor: Actor) -> None:
     if answer.edits or _departs_from(approval.live_votes, answer):
         change.set(approval, version=approval.version + 1, edits={**approval.edits, **answer.edits})
-    vote = Vote(
+    vote = rows.new(
+        Vote,
         approval_id=approval.id,
         version=approval.version,
         user_id=actor.user.pk if actor.user else None,

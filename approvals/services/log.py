@@ -14,7 +14,7 @@ from approvals.services.actors import Actor
 
 def append(batch: rows.Batch, event: Event, previous: str, details: dict[str, Any]) -> None:
     if any(detail != "" for detail in details.values()):
-        content = Content(salt=secrets.token_hex(16), body=values.dumps(details))
+        content = rows.new(Content, salt=secrets.token_hex(16), body=values.dumps(details))
         content.digest = event.content_id = content.compute_digest()
         batch.add(content)
     event.hash = event.compute_hash(previous)
@@ -22,7 +22,9 @@ def append(batch: rows.Batch, event: Event, previous: str, details: dict[str, An
 
 
 def new_event(kind: EventType, actor: Actor, at: datetime, number: int, **facts: Any) -> Event:
-    return Event(type=kind, actor=actor.name, channel=actor.channel, at=at, number=number, **facts)
+    return rows.new(
+        Event, type=kind, actor=actor.name, channel=actor.channel, at=at, number=number, **facts
+    )
 
 
 @transaction.atomic

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from approvals import audience, dialects, masks, values
+from approvals import audience, dialects, masks, rows, values
 from approvals.config import GraphConfig
 from approvals.dialects import Pause, Question, redacted
 from approvals.errors import Invalid
@@ -100,7 +100,8 @@ def _shortened(message: dict[str, Any]) -> dict[str, Any]:
 
 def open_interrupt(change: Change, reading: Reading, asked_at: datetime, *, backlog: bool) -> None:
     pause, thread = reading.pause, change.thread
-    interrupt = Interrupt(
+    interrupt = rows.new(
+        Interrupt,
         thread_id=thread.id,
         key=pause.id,
         path=list(pause.path),
@@ -115,10 +116,9 @@ def open_interrupt(change: Change, reading: Reading, asked_at: datetime, *, back
     change.interrupts.append(interrupt)
     change.add(interrupt)
     for position, question in enumerate(reading.questions):
-        approval = Approval(
-            interrupt=interrupt,
+        approval = rows.new(
+            Approval,
             position=position,
-            thread=thread,
             graph=thread.graph,
             node=pause.path[-1] if pause.path else "",
             created_at=asked_at,
@@ -126,6 +126,7 @@ def open_interrupt(change: Change, reading: Reading, asked_at: datetime, *, back
             audience=list(map(audience.person, audience.requesters(thread))),
             **vars(question),
         )
+        approval.thread, approval.interrupt = thread, interrupt
         interrupt.loaded_approvals.append(approval)
         change.add(approval)
         change.set(approval, **terms.terms(reading.graph, approval))

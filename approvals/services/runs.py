@@ -34,7 +34,7 @@ def start(
             _queue(change, given, actor)
         return change.thread
     change = Change(
-        Thread(id=thread_id, graph=graph, status=ThreadStatus.RUNNING, started_here=True)
+        rows.new(Thread, id=thread_id, graph=graph, status=ThreadStatus.RUNNING, started_here=True)
     )
     change.thread.created_at = change.thread.changed_at = change.now
     change.add(change.thread)

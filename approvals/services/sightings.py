@@ -86,7 +86,8 @@ def adopt(sightings: Sequence[Sighting]) -> None:
         seen, requester = sighting.seen, people[sighting.requested_by]
         if seen and not seen.pauses and seen.standing is not Standing.UNREADABLE:
             continue
-        thread = Thread(
+        thread = rows.new(
+            Thread,
             id=sighting.thread_id,
             graph=sighting.graph,
             status=ThreadStatus.PAUSED,

@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from dataclasses import astuple
 from itertools import islice
 from typing import Any
 
-from approvals import audience, policy, summaries, values
+from approvals import audience, policy, rows, summaries, values
 from approvals.config import GraphConfig
 from approvals.models import Approval, SearchText
 
@@ -29,7 +28,7 @@ def terms(graph: GraphConfig, approval: Approval) -> dict[str, Any]:
     )
     return {
         **summary._asdict(),
-        "needs": [list(astuple(need)) for need in needed],
+        "needs": [[need.group, need.approvals, need.why] for need in needed],
         "audience": audience.revised(approval.audience, needed, approval.escalated_to),
     }
 
@@ -37,8 +36,8 @@ def terms(graph: GraphConfig, approval: Approval) -> dict[str, Any]:
 def search_words(*sources: Any) -> list[str]:
     """Both what is indexed and what is asked for are split here, so that the two agree."""
     texts = (values.to_text(leaf) for leaf in values.leaves(list(sources)) if leaf is not None)
-    texts = (PADDING.sub("", unicodedata.normalize("NFKC", text)) for text in texts)
-    words = (match[0].casefold() for text in texts for match in WORD.finditer(text))
+    text = PADDING.sub("", unicodedata.normalize("NFKC", "\n".join(texts)))
+    words = (match[0].casefold() for match in WORD.finditer(text))
     return list(dict.fromkeys(islice(words, 10 * SEARCHED_WORDS)))[:SEARCHED_WORDS]
 
 
@@ -46,4 +45,4 @@ def search_text(approval: Approval) -> SearchText:
     """It repeats the earlier words, so that one look in the index finds those that go together."""
     said = [[vote.note, vote.edits, vote.value] for vote in approval.loaded_votes]
     asked = [approval.title, approval.thread_id, approval.tool, approval.fields]
-    return SearchText(approval_id=approval.id, text=" ".join(search_words(said, asked)))
+    return rows.new(SearchText, approval_id=approval.id, text=" ".join(search_words(said, asked)))

@@ -12,6 +12,7 @@ from psycopg.sql import SQL, Identifier
 from psycopg.types.json import JsonbDumper
 
 from reviewdash import db
+from reviewdash.db import cursors
 
 
 class Connector(BaseAsyncConnector):
@@ -32,16 +33,16 @@ class Connector(BaseAsyncConnector):
         self._execute(query, arguments)
 
     async def execute_query_one_async(self, query: str, **arguments: Any) -> DictRow:
-        if row := self._execute(query, arguments).fetchone():
-            return row
+        if found := self._execute(query, arguments):
+            return found[0]
         raise NoResult
 
     async def execute_query_all_async(self, query: str, **arguments: Any) -> list[DictRow]:
-        return self._execute(query, arguments).fetchall()
+        return self._execute(query, arguments)
 
     @wrap_exceptions()
-    def _execute(self, query: str, arguments: dict[str, Any]) -> psycopg.Cursor[DictRow]:
-        return self._session.cursor(row_factory=dict_row).execute(query, arguments)
+    def _execute(self, query: str, arguments: dict[str, Any]) -> list[DictRow]:
+        return cursors.run(self._session, query, arguments, shape=dict_row)
 
     async def listen_notify(self, on_notification: Notify, channels: Iterable[str]) -> None:
         listener = await psycopg.AsyncConnection.connect(**db.connect_kwargs(), autocommit=True)
