@@ -112,7 +112,7 @@ class Batch:
 
     def __init__(self) -> None:
         self._added: dict[type[Model], dict[int, Model]] = defaultdict(dict)
-        self._changed: dict[Model, set[str]] = defaultdict(set)
+        self._changed: dict[int, tuple[Model, set[str]]] = {}
         self._calls: dict[tuple[str, Any], None] = {}
 
     def add(self, row: Model) -> None:
@@ -122,7 +122,7 @@ class Batch:
         for name, value in changes.items():
             setattr(row, name, value)
         if id(row) not in self._added.get(type(row), ()):
-            self._changed[row].update(changes)
+            self._changed.setdefault(id(row), (row, set()))[1].update(changes)
 
     def call(self, expression: str, param: Any) -> None:
         """Evaluate an SQL expression with one placeholder, once however often it is asked for."""
@@ -157,12 +157,12 @@ class Batch:
         if self._added.get(type(row), {}).pop(id(row), None):
             sql, params = _insert([row], f"{condition} ON CONFLICT DO NOTHING")
         else:
-            sql, params = _update(row, self._changed.pop(row), condition)
+            sql, params = _update(*self._changed.pop(id(row)), condition)
         return f"{sql} RETURNING xmin::text AS revision", [*params, param]
 
     def _writes(self) -> Iterator[Statement]:
         gate_is_open = "EXISTS (TABLE w0)"
-        for row, names in self._changed.items():
+        for row, names in self._changed.values():
             yield _update(row, names, gate_is_open)
         for rows in filter(None, self._added.values()):
             yield _insert(list(rows.values()), gate_is_open)
