@@ -16,17 +16,17 @@ T = TypeVar("T")
 NODE_THREADS = 2048  # Started only as needed. Nodes that wait for a thread can deadlock.
 
 
+def run_node(fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Gives back any Django connection that a sync node took."""
+    try:
+        return fn(*args, **kwargs)
+    finally:
+        connections.close_all()
+
+
 class NodeThreads(ThreadPoolExecutor):
-    """Runs sync nodes, and gives back any Django connection that one of them took."""
-
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        def run() -> T:
-            try:
-                return fn(*args, **kwargs)
-            finally:
-                connections.close_all()
-
-        return super().submit(run)
+        return super().submit(run_node, fn, *args, **kwargs)
 
 
 threads = NodeThreads(NODE_THREADS, "node")

@@ -8,6 +8,7 @@ from langgraph.pregel import _loop
 from langgraph.pregel._executor import BackgroundExecutor
 
 from approvals.runtime.checkpointer import Saver
+from approvals.runtime.loop import run_node
 
 
 class NothingToSave:
@@ -24,7 +25,7 @@ class SavingOnTheSpot(BackgroundExecutor):
     def submit(self, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Future[Any]:
         owner = getattr(fn, "__self__", None)  # The saver, or the loop that calls it.
         if kwargs or not isinstance(getattr(owner, "checkpointer", owner), Saver):
-            return super().submit(fn, *args, **kwargs)
+            return super().submit(run_node, fn, *args, **kwargs)
         saved: Future[Any] = Future()
         try:
             saved.set_result(fn(*args))

@@ -16,9 +16,9 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.types import ERROR, INTERRUPT, RESUME
 from psycopg import OperationalError
 
+from approvals.runtime import drafts
 from approvals.runtime.checkpointer import Reader, Saver
 from approvals.runtime.inspecting import Asker
-from approvals.runtime.statements import Statements
 
 T = TypeVar("T")
 
@@ -40,10 +40,10 @@ class Progress:
 
     over: threading.Event = field(default_factory=threading.Event)
     answer_read: threading.Event = field(default_factory=threading.Event)
-    first_checkpoint: Future[None] = field(default_factory=Future)  # Done once it is saved.
-    unsent: Statements = field(default_factory=Statements)
+    first_checkpoint: Future[None] = field(default_factory=Future)  # Done once it is taken.
+    lingering: list[drafts.Insert] = field(default_factory=list)
     saved_lately: bool = False
-    watched_closely: bool = True  # The watch comes by within LINGER, and sends what is unsent.
+    watched_closely: bool = True  # The watch comes by within LINGER, and commits what lingers.
     abandoned: bool = False
     checkpoint_id: str = ""  # The root's latest.
 
@@ -76,10 +76,12 @@ class RunSaver(Saver):
                 raise OperationalError("the connection that held the lock is gone")
             return running.result()
         finally:
-            running.cancel()
-            with self.lock:  # A sync node may outlive its run, and must not save after it.
-                progress.abandoned = True
-                self.progress.unsent.commit(self.conn)
+            try:
+                with self.lock:  # A sync node may outlive its run, and must not save after it.
+                    progress.abandoned = True
+                    self._commit()
+            finally:
+                running.cancel()
 
     @property
     def _interval(self) -> float:
@@ -92,7 +94,7 @@ class RunSaver(Saver):
             if not progress.watched_closely:
                 self.conn.execute("SELECT")
             progress.watched_closely, progress.saved_lately = progress.saved_lately, False
-            self.progress.unsent.commit(self.conn)
+            self._commit()
 
     @contextmanager
     def _access(self) -> Generator[None, None, None]:
@@ -107,21 +109,22 @@ class RunSaver(Saver):
 
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Generator[Any, None, None]:
-        """The stock saver asks for a pipeline just where it writes."""
-        if pipeline:
-            yield (statements := Statements())
-            with self._access():
-                self.progress.unsent.extend(statements)
-                self.progress.saved_lately = True
-        else:
-            with self._access():
-                self.progress.unsent.commit(self.conn)
-                yield Reader(self.conn)
-
-    def _commit(self, *, may_linger: bool) -> None:
         with self._access():
-            if not (may_linger and self.progress.watched_closely):
-                self.progress.unsent.commit(self.conn)
+            self._commit()
+            yield Reader(self.conn)
+
+    def _save(self, draft: drafts.Draft, *, may_linger: bool) -> None:
+        with self._access():
+            self.progress.saved_lately = True
+            if may_linger and self.progress.watched_closely:
+                self.progress.lingering += draft.inserts
+            else:
+                self._commit(*draft.inserts)
+
+    def _commit(self, *inserts: drafts.Insert) -> None:
+        """Where a checkpoint is refused, the outputs that lingered stay, to be saved without it."""
+        drafts.commit(self.conn, [*self.progress.lingering, *inserts])
+        self.progress.lingering.clear()
 
     def put(
         self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any
@@ -130,8 +133,9 @@ class RunSaver(Saver):
         try:
             if self.asker and self.asker.is_within(namespace):
                 self._require_answer_read()
-            saved = super().put(config, checkpoint, *args, **kwargs)
-            self._commit(may_linger=self.takes_input and not (namespace or first.done()))
+            draft = drafts.Draft(self.serde)
+            saved = draft.put(config, checkpoint, *args, **kwargs)
+            self._save(draft, may_linger=self.takes_input and not (namespace or first.done()))
         except Exception as error:
             if not (namespace or first.done()):
                 first.set_exception(error)
@@ -156,9 +160,10 @@ class RunSaver(Saver):
             self.asker and self.asker.is_under(task_id) and channels.isdisjoint({INTERRUPT, ERROR})
         ):
             self._require_answer_read()
-        super().put_writes(config, writes, task_id, task_path)
+        draft = drafts.Draft(self.serde)
+        draft.put_writes(config, writes, task_id, task_path)
         # A step's last output is followed at once by its checkpoint, and one commit does both.
-        self._commit(may_linger=channels.isdisjoint({INTERRUPT, ERROR}))
+        self._save(draft, may_linger=channels.isdisjoint({INTERRUPT, ERROR}))
 
     def _require_answer_read(self) -> None:
         # LangGraph saves from several threads, so the write that shows it may be on its way.

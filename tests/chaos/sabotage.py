@@ -13,7 +13,7 @@ from approvals.services import progress
 from approvals.worker import locks
 from tests.chaos.refunds import graph
 
-settle, astream = progress.settle, Pregel.astream
+settle, stream = progress.settle, Pregel.stream
 
 
 def without_lock():
@@ -29,9 +29,9 @@ def without_check():
         believed = [Pause(one.key, one.payload, tuple(one.path)) for one in queued]
         return settle(change, replace(seen, pauses=believed or seen.pauses))
 
-    def lenient_astream(self, given, config, **options):
+    def lenient_stream(self, given, config, **options):
         config["configurable"].pop("__pregel_strict_resume", None)
-        return astream(self, given, config, **options)
+        return stream(self, given, config, **options)
 
-    progress.settle, Pregel.astream = trusting_settle, lenient_astream
+    progress.settle, Pregel.stream = trusting_settle, lenient_stream
     return graph

@@ -4,11 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 from django.db import connection
-from langgraph.checkpoint.postgres import PostgresSaver
 
 from approvals import rows
+from approvals.runtime.drafts import Draft
 from approvals.runtime.local import stopping
-from approvals.runtime.run import RunSaver
 from tests.crashes.shapes import effects
 
 
@@ -25,7 +24,7 @@ class Mishaps:
         def guard(write):
             def guarded(writer, *args, **kwargs):
                 with lock:
-                    if isinstance(writer, RunSaver | rows.Batch) and next(count) == number:
+                    if next(count) == number:
                         struck.append(number)
                         mishap()
                 return write(writer, *args, **kwargs)
@@ -34,8 +33,8 @@ class Mishaps:
 
         with pytest.MonkeyPatch.context() as patch:
             for owner, name in [
-                (PostgresSaver, "put"),
-                (PostgresSaver, "put_writes"),
+                (Draft, "put"),
+                (Draft, "put_writes"),
                 (rows.Batch, "flush"),
             ]:
                 patch.setattr(owner, name, guard(getattr(owner, name)))
