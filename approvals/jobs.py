@@ -8,20 +8,25 @@ from approvals.models import Thread, ThreadStatus
 from approvals.rows import Batch
 
 TEND = "tend"  # Does what is due on one thread.
-SEND = "send"  # Sends what is due in the outbox.
 
 # Each queue has its own slots in a worker, so that slow nodes hold up nothing else.
 RUNS, LOOKS, CHORES = "runs", "looks", "chores"
 
 AT_REST = "reviewdash_at_rest"  # NOTIFY, with the id of a thread that has stopped running.
+TO_SEND = "reviewdash_to_send"  # NOTIFY, with a lane of the outbox that has a new message.
 
 # Procrastinate's own function, called in the statement that writes the reason for the job.
 DEFER = """procrastinate_defer_jobs_v1(ARRAY(
     SELECT job FROM json_populate_recordset(NULL::procrastinate_job_to_defer_v1, %s) AS job))"""
 
 
-def job(task: str, queue: str, *, priority: int = 0, **args: Any) -> dict[str, Any]:
-    return {"task_name": task, "queue_name": queue, "priority": priority, "args": args}
+def _job(queue: str, thread_id: str, priority: int) -> dict[str, Any]:
+    args = {"thread_id": thread_id}
+    return {"task_name": TEND, "queue_name": queue, "priority": priority, "args": args}
+
+
+def notify(batch: Batch, channel: str, payload: str) -> None:
+    batch.call(f"pg_notify('{channel}', %s)", payload)
 
 
 def defer(batch: Batch, *jobs: dict[str, Any]) -> None:
@@ -32,14 +37,14 @@ def tend(thread: Thread) -> dict[str, Any]:
     """A run that a dead worker left goes to the front."""
     if thread.status != ThreadStatus.RUNNING:
         return look(thread.id, thread.graph)
-    return job(TEND, run_queue(thread.graph), priority=min(thread.attempts, 1), thread_id=thread.id)
+    return _job(run_queue(thread.graph), thread.id, priority=min(thread.attempts, 1))
 
 
 def look(thread_id: str, graph: str, *, priority: int = 0) -> dict[str, Any]:
     """Even a look may take long where it has to ask a server."""
     settings = config.current().graphs.get(graph)
     queue = run_queue(graph) if settings and settings.url else LOOKS
-    return job(TEND, queue, priority=priority, thread_id=thread_id)
+    return _job(queue, thread_id, priority)
 
 
 def run_queue(graph: str) -> str:

@@ -112,7 +112,7 @@ class Change:
     def move(self, status: ThreadStatus, error: str = "") -> None:
         thread = self.thread
         if thread.status == ThreadStatus.RUNNING != status:
-            self.batch.call(f"pg_notify('{jobs.AT_REST}', %s)", thread.id)
+            jobs.notify(self.batch, jobs.AT_REST, thread.id)
         if (thread.status, thread.error) != (status, error):
             self.set(thread, status=status, error=error, changed_at=self.now)
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from approvals import jobs, lanes, rows, values
@@ -35,7 +35,7 @@ def email_is_on(served: bool | None = None) -> bool:
 
 def add(batch: rows.Batch, message: Message) -> None:
     batch.add(message)
-    _wake(batch)
+    jobs.notify(batch, jobs.TO_SEND, message.lane)
 
 
 def put(lane: str, kind: str, **columns: Any) -> Message:
@@ -44,10 +44,6 @@ def put(lane: str, kind: str, **columns: Any) -> Message:
     add(batch, message)
     batch.flush()
     return message
-
-
-def _wake(batch: rows.Batch) -> None:
-    jobs.defer(batch, jobs.job(jobs.SEND, jobs.CHORES))
 
 
 def due(lane: str) -> QuerySet[Message]:
@@ -59,23 +55,26 @@ def troubled(messages: QuerySet[Message]) -> QuerySet[Message]:
 
 
 def note_sent(message: Message) -> None:
-    """Its details go, since they may hold a person's note."""
-    _note(message, MessageStatus.SENT, due_at=None, ended_at=timezone.now(), error="", details={})
+    note_all_sent(Message.objects.filter(id=message.id))
+
+
+def note_all_sent(messages: QuerySet[Message]) -> None:
+    """Their details go, since they may hold a person's note."""
+    _note(messages, MessageStatus.SENT, due_at=None, ended_at=timezone.now(), error="", details={})
 
 
 def note_failure(message: Message, error: str, *, final: bool = False) -> None:
     now, error = timezone.now(), values.printable(error)[:LONGEST_ERROR]
+    failed = Message.objects.filter(id=message.id)
     if final or message.attempts >= len(BACKOFF):
-        _note(message, MessageStatus.FAILED, due_at=None, ended_at=now, error=error)
+        _note(failed, MessageStatus.FAILED, due_at=None, ended_at=now, error=error)
     else:
         again = now + timedelta(seconds=BACKOFF[message.attempts])
-        _note(message, MessageStatus.RETRYING, due_at=again, error=error)
+        _note(failed, MessageStatus.RETRYING, due_at=again, error=error)
 
 
-def _note(message: Message, status: MessageStatus, **columns: Any) -> None:
-    Message.objects.filter(id=message.id).update(
-        status=status, attempts=message.attempts + 1, **columns
-    )
+def _note(messages: QuerySet[Message], status: MessageStatus, **columns: Any) -> None:
+    messages.update(status=status, attempts=F("attempts") + 1, **columns)
 
 
 def note_served(lane: str) -> None:
@@ -94,12 +93,9 @@ def rest(lane: str, seconds: float) -> None:
 def send_again(messages: QuerySet[Message], *, actor: Actor) -> int:
     """Give those that failed, or wait for a retry, a fresh series of attempts under the same id."""
     actor.require(Role.ADMIN)
-    count = troubled(messages).update(
+    return troubled(messages).update(
         status=MessageStatus.QUEUED, due_at=timezone.now(), ended_at=None, attempts=0
     )
-    _wake(batch := rows.Batch())
-    batch.flush()
-    return count
 
 
 def send_test(lane: str, *, actor: Actor) -> Message:

@@ -15,9 +15,9 @@ from approvals.runtime import Runtime
 from approvals.runtime.local import stopping
 from approvals.runtime.server import ServerRuntime
 from approvals.services import deadlines, seals, sightings
-from approvals.worker import outages, sending, sweeping, tending
+from approvals.worker import outages, sending, sweeping
 from approvals.worker.polling import Poll
-from approvals.worker.queues import Handler, Queues, guarded
+from approvals.worker.queues import Queues
 from approvals.worker.watching import Watch
 from reviewdash import memory
 
@@ -35,14 +35,7 @@ def slots(concurrency: int) -> dict[str, int]:
         for name, graph in config.current().graphs.items()
         if graph.slots
     }
-    return {jobs.RUNS: concurrency, jobs.LOOKS: 2, jobs.CHORES: 4, **capped}
-
-
-def handlers(runtimes: Mapping[str, Runtime]) -> dict[str, Handler]:
-    def tend(queue: str, thread_id: str) -> None:
-        tending.tend(thread_id, runtimes, may_run=queue != jobs.LOOKS)
-
-    return {jobs.TEND: tend, jobs.SEND: sending.wake}
+    return {jobs.RUNS: concurrency, jobs.LOOKS: 2, jobs.CHORES: 1, **capped}
 
 
 def rounds(runtimes: Mapping[str, Runtime]) -> dict[str, Round]:
@@ -86,7 +79,7 @@ def run(concurrency: int) -> None:
     outages.outlast(sending.begin)
     runtimes = load_graphs()
     memory.settle()
-    queues = Queues(slots(concurrency), handlers(runtimes))
+    queues = Queues(slots(concurrency), runtimes)
     threads = [
         threading.Thread(target=_repeat, args=[work], name=name, daemon=True)
         for name, work in rounds(runtimes).items()
@@ -97,7 +90,7 @@ def run(concurrency: int) -> None:
         uvloop.run(_serve_until_signalled(queues))
     finally:
         stopping.set()
-        sending.wake()
+        sending.wake_all()
         queues.finish()
         for thread in threads:
             thread.join()
@@ -128,7 +121,7 @@ def _leave_abandoned_nodes_behind() -> None:
 
 def _repeat(work: Round) -> None:
     while not stopping.is_set():
-        guarded(work)
+        outages.guarded(work)
         stopping.wait(ROUND)
 
 

@@ -1,6 +1,6 @@
 """How Procrastinate reaches the database."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import psycopg
@@ -21,6 +21,10 @@ class Connector(BaseAsyncConnector):
     That loop serves the queue alone, and awaiting a statement costs more than running it. Nor can
     a notification arrive during a fetch, where Procrastinate would forget it.
     """
+
+    def __init__(self, guests: Mapping[str, Callable[[str], None]]) -> None:
+        """`guests` hear further channels, since each listening session slows every NOTIFY."""
+        self.guests = guests
 
     async def open_async(self, pool: None = None) -> None:
         self._session = db.connect()
@@ -47,7 +51,10 @@ class Connector(BaseAsyncConnector):
     async def listen_notify(self, on_notification: Notify, channels: Iterable[str]) -> None:
         listener = await psycopg.AsyncConnection.connect(**db.connect_kwargs(), autocommit=True)
         async with listener:
-            for channel in channels:
+            for channel in (*channels, *self.guests):
                 await listener.execute(SQL("LISTEN {}").format(Identifier(channel)))
             async for heard in listener.notifies():
-                await on_notification(channel=heard.channel, payload=heard.payload)
+                if guest := self.guests.get(heard.channel):
+                    guest(heard.payload)
+                else:
+                    await on_notification(channel=heard.channel, payload=heard.payload)

@@ -35,3 +35,15 @@ def outlast(work: Callable[[], object]) -> None:
         finally:
             connection.close()
         time.sleep(1)
+
+
+def guarded(work: Callable[..., object], *args: Any, **kwargs: Any) -> None:
+    """What fails here is still due, and a round brings it up again."""
+    try:
+        work(*args, **kwargs)
+    except OUTAGES as error:
+        report(error)
+    except Exception:
+        logger.exception("A job failed.")
+    finally:
+        connection.close()

@@ -2,30 +2,28 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
 
 import procrastinate
-from django.db import connection
 
 from approvals import jobs
-from approvals.worker import outages
+from approvals.runtime import Runtime
+from approvals.worker import sending, tending
 from approvals.worker.connector import Connector
-from approvals.worker.outages import OUTAGES
+from approvals.worker.outages import OUTAGES, guarded
 
 logger = logging.getLogger(__name__)
 
 HEARTBEAT = 2.0
-Handler = Callable[..., None]  # Called with the queue's name, and the job's arguments by name.
 
 
 class Queues:
-    def __init__(self, slots: Mapping[str, int], handlers: Mapping[str, Handler]) -> None:
+    def __init__(self, slots: Mapping[str, int], runtimes: Mapping[str, Runtime]) -> None:
         self.slots = slots
         self.threads = {name: ThreadPoolExecutor(count, name) for name, count in slots.items()}
-        self.handlers = handlers
+        self.runtimes = runtimes
 
     async def serve(self) -> None:
         """Until cancelled. After an outage, everything starts afresh."""
@@ -64,19 +62,18 @@ class Queues:
                 await asyncio.gather(*workers, return_exceptions=True)
 
     def _app(self) -> procrastinate.App:
-        app = procrastinate.App(connector=Connector())
-        for name in self.handlers:
-            app.task(name=name, pass_context=True)(self._handle)
+        app = procrastinate.App(connector=Connector({jobs.TO_SEND: sending.wake}))
+        app.task(name=jobs.TEND, pass_context=True)(self._tend)
         # With no periodic task, a worker stops listening after a restart of Postgres.
         app.periodic(cron="* * * * *")(
             app.task(name="tidy", queue=jobs.CHORES, pass_context=True)(_tidy)
         )
         return app
 
-    async def _handle(self, context: procrastinate.JobContext, /, **arguments: Any) -> None:
-        job = context.job
-        work = partial(guarded, self.handlers[job.task_name], job.queue, **arguments)
-        await asyncio.get_running_loop().run_in_executor(self.threads[job.queue], work)
+    async def _tend(self, context: procrastinate.JobContext, /, thread_id: str) -> None:
+        queue = context.job.queue
+        work = partial(tending.tend, thread_id, self.runtimes, may_run=queue != jobs.LOOKS)
+        await asyncio.get_running_loop().run_in_executor(self.threads[queue], guarded, work)
 
     def finish(self) -> None:
         for threads in self.threads.values():
@@ -88,15 +85,3 @@ async def _tidy(context: procrastinate.JobContext, timestamp: int) -> None:
     manager = context.app.job_manager
     for job in await manager.get_stalled_jobs(seconds_since_heartbeat=60):
         await manager.finish_job(job, procrastinate.jobs.Status.ABORTED, delete_job=True)
-
-
-def guarded(work: Callable[..., object], *args: Any, **kwargs: Any) -> None:
-    """What fails here is still due, and a round brings it up again."""
-    try:
-        work(*args, **kwargs)
-    except OUTAGES as error:
-        outages.report(error)
-    except Exception:
-        logger.exception("A job failed.")
-    finally:
-        connection.close()

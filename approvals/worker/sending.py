@@ -17,11 +17,13 @@ from approvals.models import Lane
 from approvals.runtime.local import stopping
 from approvals.services import outbox
 from approvals.worker import locks
-from approvals.worker.queues import guarded
+from approvals.worker.outages import guarded
 
 logger = logging.getLogger(__name__)
 
-ROUND = 1.0  # Seconds after which retries, and whatever a job missed, are looked for.
+ROUND = 1.0  # Seconds after which retries, and whatever went unheard, are looked for.
+GATHERING = 0.03  # Seconds before a new message is sent, in which the run behind it may end.
+BREATHER = 0.25  # The least time between two wakings of a lane, so that a flood goes in batches.
 HEARTBEAT = 30.0
 TIDYING = 3600.0
 # The lock must outlast the slowest exchange, or a second worker would send the same message.
@@ -46,9 +48,14 @@ def begin() -> None:
         outbox.note_served(sender.lane)
 
 
-def wake(queue: str = "") -> None:
-    for bell in list(_bells.values()):
+def wake(lane: str) -> None:
+    if bell := _bells.get(lane):
         bell.set()
+
+
+def wake_all() -> None:
+    for lane in list(_bells):
+        wake(lane)
 
 
 def drain(sender: Sender) -> None:
@@ -78,7 +85,9 @@ def _serve(sender: Sender) -> None:
             guarded(outbox.note_served, sender.lane)
             next_heartbeat = time.monotonic() + HEARTBEAT
         guarded(drain, sender)
-        bell.wait(ROUND)
+        rested_at = time.monotonic() + BREATHER
+        if bell.wait(ROUND):
+            stopping.wait(max(GATHERING, rested_at - time.monotonic()))
 
 
 def _tidy() -> None:

@@ -6,12 +6,13 @@ import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from approvals import rows
+from approvals import jobs, rows
 from approvals.channels import senders, webhooks
 from approvals.models import Lane, Message
 from approvals.services import decisions, outbox
 from approvals.worker import sending
-from approvals.worker.queues import guarded
+from approvals.worker.outages import guarded
+from reviewdash import db
 from tests.channels.conftest import CARDS, REFUND, webhook, with_email
 from tests.support.lab import REFUND_REPLIES
 from tests.support.processes import eventually
@@ -19,8 +20,17 @@ from tests.support.processes import eventually
 WEEK = timedelta(days=7, hours=1).total_seconds()
 
 
-def send_jobs():
-    return rows.query("SELECT count(*) FROM procrastinate_jobs WHERE task_name = 'send'")[0][0]
+@pytest.fixture
+def woken(lab):
+    """`woken()` gives the lanes that workers have been told of since it was last called."""
+    with db.connect() as listener:
+        listener.execute(f"LISTEN {jobs.TO_SEND}")
+
+        def lanes():
+            listener.execute("SELECT")  # By whose end all that was committed has been heard.
+            return sorted(heard.payload for heard in listener.notifies(timeout=0))
+
+        yield lanes
 
 
 def queries_of_a_decision(lab):
@@ -30,31 +40,31 @@ def queries_of_a_decision(lab):
     return len(queries)
 
 
-def test_with_no_channel_nothing_is_queued(lab):
+def test_with_no_channel_nothing_is_queued(lab, woken):
     lab.configure()
     lab.decide(lab.start())
-    assert (Message.objects.count(), send_jobs()) == (0, 0)
+    assert (Message.objects.count(), woken()) == (0, [])
 
 
-def test_channels_add_no_query_and_one_job_to_a_decision(lab, receiver):
+def test_channels_add_no_query_to_a_decision_and_wake_their_lanes(lab, receiver, woken):
     lab.configure(lines=REFUND_REPLIES)
     without = queries_of_a_decision(lab)
     lab.work()
     lab.configure(lines=CARDS, more=webhook(receiver))
     outbox.note_served("email")
     assert queries_of_a_decision(lab) == without
-    assert send_jobs() == 2  # One for the question, and one for the decision.
-    assert Message.objects.values("lane").distinct().count() == 4
+    lanes = set(Message.objects.values_list("lane", flat=True))
+    assert (len(lanes), set(woken())) == (4, lanes)
 
 
-def test_a_decision_that_is_rolled_back_announces_nothing(lab, receiver):
+def test_a_decision_that_is_rolled_back_announces_nothing(lab, receiver, woken):
     lab.configure(more=webhook(receiver))
     approval = lab.approval(lab.start())
     with transaction.atomic():
         lab.decide(approval, work=False)
         assert Message.objects.count() == 2
         transaction.set_rollback(True)
-    assert (Message.objects.get().kind, send_jobs()) == ("approval.created", 1)
+    assert (Message.objects.get().kind, len(woken())) == ("approval.created", 1)
 
 
 def test_a_process_without_the_variables_leaves_messages_to_one_that_has_them(

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 
 from approvals import config, values
 from approvals.channels import bursts
@@ -87,6 +88,12 @@ class CardUpdater(Sender):
 
     def __init__(self) -> None:
         super().__init__(SLACK_UPDATES)
+
+    def step(self) -> bool:
+        """In a flood most threads get no card, and their updates are done with all at once."""
+        cards = Card.objects.filter(approval__thread=OuterRef("thread"))
+        outbox.note_all_sent(outbox.due(self.lane).filter(~Exists(cards)))
+        return super().step()
 
     def send(self, message: Message) -> None:
         cards = Card.objects.filter(approval__thread=message.thread_id).select_related("approval")
