@@ -3,20 +3,22 @@
 import argparse
 import os
 import platform
+import subprocess
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
 import psycopg
 
-from benchmarks import features, load, peer, scale
+from benchmarks import features, load, outside, peer, scale
 from benchmarks.rig import Rig
 from reviewdash.postgres import PrivatePostgres
+from tests.support import aegra
 
 ALL = [
     *(peer.decisions, peer.pending_pages, scale.lists),
     *(load.slow_nodes, load.dashboards, load.first_scan, load.long_life),
-    *(features.shapes, features.chores),
+    *(features.shapes, features.chores, outside.channels, outside.elsewhere),
 ]
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in ALL}
 
@@ -28,10 +30,9 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {min(unknown)!r}")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or start-up would be mostly compiling.
     with tempfile.TemporaryDirectory(prefix="reviewdash-bench-") as folder:
-        postgres = PrivatePostgres(
-            Path(folder)
-        )  # As `serve` runs it: each commit reaches the disk.
+        postgres = PrivatePostgres(Path(folder))  # As `serve` runs it: commits reach the disk.
         with postgres.running():
             print(_versions(postgres))
             rig = Rig(Path(folder), postgres, options.scale)
@@ -45,8 +46,11 @@ def _versions(postgres):
     packages = ", ".join(
         f"{name} {version(name)}" for name in ("langgraph", "django", "procrastinate")
     )
+    ask = "from importlib.metadata import version; print(version('aegra-api'), end='')"
+    peers = subprocess.check_output([aegra.COMMAND.with_name("python"), "-c", ask], text=True)
     machine = f"{os.cpu_count()} cores ({platform.machine()})"
-    return f"{machine}, Python {platform.python_version()}, Postgres {server}, {packages}"
+    python = platform.python_version()
+    return f"{machine}, Python {python}, Postgres {server}, {packages}, Aegra {peers}"
 
 
 main()

@@ -19,9 +19,9 @@ class Reviewdash:
     def __init__(self, site):
         self.requester, self.reviewer = api(site, "requester"), api(site, "everyone")
 
-    def start(self, given=REFUND, graph="refunds"):
+    def start(self, given=REFUND, graph="refunds", thread_id=None):
         """Return once the approval can be seen."""
-        thread_id = f"refund-{uuid4()}"
+        thread_id = thread_id or f"refund-{uuid4()}"
         run = {"graph": graph, "thread_id": thread_id, "input": given}
         thread = self.requester("/runs?wait=60", run)
         assert thread["status"] == "paused", thread

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 from benchmarks.contenders import Bare, Reviewdash
 from benchmarks.rig import (
     browser,
+    config_text,
     copy_checkpoints,
     fill,
     median_time,
@@ -76,7 +77,7 @@ SHAPES = {
 
 
 def shapes(rig):
-    with rig.site("shapes.toml") as site:
+    with rig.site(config_text("shapes")) as site:
         client, page = Reviewdash(serving(site)), browser(site, "everyone")
 
         def waiting(graph, given):
@@ -129,6 +130,7 @@ def chores(rig):
             page = browser(site, "everyone")
             times[approvals] = {
                 "start-up, to a listening worker": start_up,
+                "decision to finished graph": _decision(site),
                 "export, CSV": timed(page.fetch, "/history/export.csv"),
                 "export, JSON Lines": timed(page.fetch, "/history/export.jsonl"),
                 "audit verify": timed(site.run, "audit", "verify"),
@@ -141,6 +143,11 @@ def chores(rig):
         rows.append(_row("bulk approve", 10, "approvals", _bulk(serving(site))))
         rows.append(_row("click to visible outcome", 10, "in the inbox", _click(site)))
     table("Pages and commands", HEADER, rows)
+
+
+def _decision(site):
+    client = Reviewdash(site)
+    return statistics.median(timed(client.approve, client.find(client.start())) for _ in range(50))
 
 
 def _prune(site):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import statistics
 import threading
 import time
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from benchmarks.contenders import Bare, Reviewdash
 from benchmarks.rig import (
     browser,
+    config_text,
     copy_checkpoints,
     in_parallel,
     memory,
@@ -20,30 +22,32 @@ from benchmarks.rig import (
     table,
     timed,
 )
-from tests.support.site import eventually
 
 POLL = 3  # Seconds between an open page's questions, as in live.js.
+QUEUES = 3  # In each worker.
 NOTHING_RUNS = "SELECT NOT EXISTS (SELECT FROM approvals_thread WHERE status = 'running')"
 
 
 def slow_nodes(rig):
     runs, rows = rig.size(200), []
-    with rig.site("shapes.toml") as site:
-        client = Reviewdash(serving(site))
-        for workers in (1, 2):
-            if workers == 2:
+    for workers, concurrency in ((1, 16), (2, 16), (1, 50)):
+        env = {"REVIEWDASH_CONCURRENCY": str(concurrency)}
+        with rig.site(config_text("shapes"), env=env) as site:
+            client = Reviewdash(serving(site))
+            for _ in range(workers - 1):
                 site.start_worker()
-                eventually(
-                    lambda: site.sql("SELECT count(*) >= 6 FROM procrastinate_workers")[0][0]
-                )
+            ready = f"SELECT count(*) = {workers * QUEUES} FROM procrastinate_workers"
+            seconds_until(site, ready, 0)
             waiting = [client.find(client.start({"payload": "?"}, "slow")) for _ in range(runs)]
             began = time.perf_counter()
             for approval_id in waiting:
                 client.reviewer(f"/approvals/{approval_id}/decision", {"action": "approve"})
             took = seconds_until(site, NOTHING_RUNS, began)
             require_no_failure(site)
-            rows.append([workers, 16 * workers, took, runs / took])
-    table(f"{runs} runs that each wait 1 s", ["workers", "slots", "s", "per second"], rows)
+            least = math.ceil(runs / (workers * concurrency))
+            rows.append([workers, concurrency, took, least, runs / took])
+    header = ["workers", "`--concurrency`", "s", "the slots alone need, s", "per second"]
+    table(f"{runs} runs that each wait 1 s", header, rows)
 
 
 def dashboards(rig):

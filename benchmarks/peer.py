@@ -43,11 +43,11 @@ def decisions(rig):
         ]
         teams = [[make() for _ in range(CLIENTS)] for make in makers[:2]] + [[makers[2]()]]
         for team in teams:
-            _round(team, rig.size(100), defaultdict(list))  # To warm up.
+            take_turn(team, rig.size(100), defaultdict(list))  # To warm up.
         samples = [defaultdict(list) for _ in teams]
         for _ in range(ROUNDS):
             for team, sample in zip(teams, samples, strict=True):
-                _round(team, rig.size(40), sample)
+                take_turn(team, rig.size(40), sample)
         ours, theirs, floor = ({k: statistics.median(v) for k, v in s.items()} for s in samples)
         require_no_failure(site)
         sizes = memory(site.server), memory(aegra.process)
@@ -67,7 +67,7 @@ def decisions(rig):
     )
 
 
-def _round(team, size, sample):
+def take_turn(team, size, sample):
     first, threads = team[0], []
     sample["start"] += [timed(lambda: threads.append(first.start())) for _ in range(size)]
     waiting = [first.find(thread) for thread in threads]

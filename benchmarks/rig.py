@@ -25,6 +25,10 @@ def graph_files():
     return files | {name: (REPOSITORY / "agents" / name).read_text() for name in examples}
 
 
+def config_text(name="refunds"):
+    return (GRAPHS / f"{name}.toml").read_text()
+
+
 class Rig:
     def __init__(self, folder, postgres, scale):
         self.folder, self.scale = folder, scale
@@ -35,11 +39,12 @@ class Rig:
         """A count, cut down in a quick run."""
         return max(1, round(full * self.scale))
 
-    def site(self, config="refunds.toml"):
+    def site(self, config=None, **options):
         """Not yet started. `everyone` holds each role but requester."""
         folder = self.folder / f"site-{next(self._numbers)}"
         url = self.cluster.new_database()
-        site = Site(folder, (GRAPHS / config).read_text(), files=graph_files(), database_url=url)
+        config = config or config_text()
+        site = Site(folder, config, files=graph_files(), database_url=url, **options)
         site.add_user("everyone", "reviewer", "manager", "admin")
         site.add_user("requester")
         return site
