@@ -61,11 +61,19 @@ class Filters:
 
 
 def page(user: User, filters: Filters) -> paging.Page[Approval]:
-    order = LATEST_DECISION if filters.view == "ended" else SORTS[filters.sort]
-    found = _as_rows(_in_view(user, filters, filters.view)).annotate(size=AMOUNT_OR_ZERO)
-    listed: paging.Page[Approval] = paging.page(found, order, filters.cursor)
+    listed = _page(_as_rows(_in_view(user, filters, filters.view)), filters)
     prefetch_related_objects([a for a in listed.items if a.is_pending and a.vote_count], "votes")
     return listed
+
+
+def ids_on_page(user: User, filters: Filters) -> list[UUID]:
+    found = _in_view(user, filters, filters.view).only("created_at", "deadline", "decided_at")
+    return [row.id for row in _page(found, filters).items]
+
+
+def _page(found: QuerySet[Approval], filters: Filters) -> paging.Page[Approval]:
+    order = LATEST_DECISION if filters.view == "ended" else SORTS[filters.sort]
+    return paging.page(found.annotate(size=AMOUNT_OR_ZERO), order, filters.cursor)
 
 
 def counts(user: User, filters: Filters) -> dict[str, str]:
@@ -100,10 +108,12 @@ def next_for(
 def setbacks(user: User) -> list[Approval]:
     """This person's latest decisions that did not reach their graphs, or whose graphs failed."""
     noticed = Notice.objects.filter(user=user).order_by("-id").values_list("approval_id", flat=True)
+    if not (ids := list(noticed[:500])):
+        return []
     undelivered = Q(interrupt__delivery__in=[Delivery.FAILED, Delivery.DROPPED])
     found = (
         _with_interrupts(visible.approvals(user))
-        .filter(id__in=list(noticed[:500]))
+        .filter(id__in=ids)
         .filter(undelivered | Q(thread__status=ThreadStatus.FAILED))
     )
     return list(found.order_by("-decided_at")[:MOST_NOTICES])

@@ -56,10 +56,8 @@ def _md5(data: bytes) -> str:
     return hashlib.md5(data, usedforsecurity=False).hexdigest()
 
 
-def set_up(conn: psycopg.Connection[Any], *, upgrade: bool) -> None:
-    """Existing tables are also another program's, and are upgraded only when asked."""
-    if upgrade or conn.execute("SELECT to_regclass('checkpoints')").fetchone() == (None,):
-        PostgresSaver(conn).setup()
+def set_up(conn: psycopg.Connection[Any]) -> None:
+    PostgresSaver(conn).setup()
 
 
 class Reader:

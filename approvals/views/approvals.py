@@ -53,7 +53,7 @@ def _vote(request: Request, approval_id: UUID, listing: Listing | None) -> HttpR
     user = request.user
     vote = DecisionForm(stories.approval(user, approval_id), request.POST).vote()
     queue = listing if request.htmx and "view" in request.GET else None
-    listed = [row.id for row in inbox.page(user, queue.filters).items] if queue else []
+    listed = inbox.ids_on_page(user, queue.filters) if queue else []
     decisions.decide(approval_id, actor=request.actor, **vote)
     if not request.htmx:
         return redirect(request.get_full_path())

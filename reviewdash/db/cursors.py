@@ -26,6 +26,7 @@ def run(
     cursor, sql = kept.pop((sql, shape), None) or (kind(conn, row_factory=shape), sql)
     cursor.execute(sql, params, binary=True)
     found = cursor.fetchall() if cursor.rownumber is not None else []
+    assert cursor.pgresult
     cursor.pgresult.clear()  # Neither the rows nor the parameters are to stay in memory.
     cursor._query = None
     kept[sql, shape] = cursor, sql

@@ -43,10 +43,12 @@ def only_our_schema() -> Iterator[None]:
 
 def set_up_checkpoints(*, upgrade: bool) -> None:
     """Put the checkpoint tables where the users' own PostgresSaver looks for them."""
-    from approvals.runtime import checkpointer
-
     with _plain_connection() as conn:
-        checkpointer.set_up(conn, upgrade=upgrade)
+        # Existing tables are also another program's, and are upgraded only when asked.
+        if upgrade or not _ask(conn, "SELECT to_regclass('checkpoints')"):
+            from approvals.runtime import checkpointer  # Which takes a while to load.
+
+            checkpointer.set_up(conn)
 
 
 def require_tables() -> None:
