@@ -95,10 +95,8 @@ def test_the_web_process_loads_neither_langgraph_nor_a_graph(asking_site):
         browser.get(page, follow_redirects=True).raise_for_status()
     api.post(f"/approvals/{approval['id']}/decision", json={"action": "approve"}).raise_for_status()
 
-    by_prepare, _, by_web = site.log().partition("gunicorn")
-    assert "langgraph" in by_prepare
-    assert "approvals.services" in by_web
-    assert "langgraph" not in by_web
+    assert "approvals.services" in site.log().partition("gunicorn")[2]
+    assert "langgraph" not in site.log()
     assert not (site.folder / "imported").exists()
 
 
