@@ -54,6 +54,7 @@ class Snapshot:
     past_error: str = ""  # What the checkpoint says that a node once raised.
     lost_fields: Sequence[str] = ()  # From earlier turns, and no longer in the graph's state.
     error: str = ""  # What has gone wrong just now.
+    inspection: Any = None  # What its runtime will need for the step that follows.
 
     # Only after a step of our own.
     after_step: bool = False

@@ -28,7 +28,7 @@ WITHHELD = "[for other reviewers]"
 
 
 @dataclass(frozen=True)
-class Step:
+class Quorum:
     """One rule, and those whose votes count toward it."""
 
     need: Need
@@ -111,11 +111,11 @@ def conversation(user: User, approval: Approval) -> list[dict[str, Any]]:
     return [screened(message) for message in messages]
 
 
-def steps(approval: Approval) -> list[Step]:
+def steps(approval: Approval) -> list[Quorum]:
     votes = [vote for vote in approval.live_votes if vote.action != Action.REJECT]
     counted = policy.tally(approval.needed, [vote.groups for vote in votes], approval.escalated_to)
     return [
-        Step(need, [votes[place].voter for place in places])
+        Quorum(need, [votes[place].voter for place in places])
         for need, places in zip(approval.needed, counted, strict=True)
     ]
 

@@ -29,8 +29,8 @@ class Runtime(Protocol):
     def look(self, thread: Thread) -> Snapshot:
         """Read how the thread stands. Runs no graph code."""
 
-    def perform(self, thread: Thread, step: Step) -> Snapshot:
-        """Carry out the step, and say how the thread stands after it."""
+    def perform(self, thread: Thread, step: Step, basis: Snapshot) -> Snapshot:
+        """Carry out the step that follows from `basis`, and say how the thread stands after it."""
 
 
 def load(name: str) -> Runtime:

@@ -32,7 +32,7 @@ class CallbackRuntime:
         """A delivery that a dead worker had begun is simply sent again, under the same id."""
         return Snapshot(Standing.AS_REPORTED, repeatable=True)
 
-    def perform(self, thread: Thread, step: Step) -> Snapshot:
+    def perform(self, thread: Thread, step: Step, basis: Snapshot) -> Snapshot:
         if not isinstance(step, Deliver):  # An admin's retry. Running anything is up to them.
             return Snapshot(Standing.AS_REPORTED, after_step=True)
         with self.contact.attempt():

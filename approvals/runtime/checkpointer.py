@@ -25,6 +25,9 @@ POSITION = """c.checkpoint_id || ':' || coalesce((
     WHERE (w.thread_id, w.checkpoint_ns, w.checkpoint_id) = (c.thread_id, '', c.checkpoint_id)
 ), '')"""
 
+# For a row of checkpoint_writes: its task has run to its end, whatever it once asked.
+IS_OUTPUT = "idx >= 0 AND channel <> '__error_source_node__'"
+
 READ_AHEAD = f"""
     SELECT * FROM (
         {PostgresSaver.SELECT_SQL}

@@ -10,7 +10,7 @@ from django.db import OperationalError
 from approvals import config, rows
 from approvals.models import ThreadStatus
 from approvals.runtime import Runtime
-from approvals.runtime.checkpointer import POSITION
+from approvals.runtime.checkpointer import IS_OUTPUT, POSITION
 from approvals.runtime.local import LocalRuntime
 from approvals.services import sightings
 from approvals.services.sightings import Sighting
@@ -46,7 +46,7 @@ SURVEY = f"""
                 = (c.thread_id, '', c.checkpoint_id)
             GROUP BY task_id
             HAVING bool_or(channel = '__interrupt__')
-               AND NOT bool_or(idx >= 0 AND channel <> '__error_source_node__')),
+               AND NOT bool_or({IS_OUTPUT})),
         coalesce(c.checkpoint ->> 'updated_channels' ~ '"(branch:to:|join:|__pregel_tasks)', true)
     FROM unnest(%s::text[]) AS wanted(id)
     LEFT JOIN approvals_thread t ON t.id = wanted.id

@@ -11,17 +11,17 @@ from langgraph.types import Interrupt, PregelTask
 
 from approvals.dialects import Pause
 from approvals.runtime import deploys, hazards
-from approvals.runtime.checkpointer import Saver
+from approvals.runtime.checkpointer import IS_OUTPUT, Saver
 from approvals.runtime.levels import BY_EDGE, Level, entered
 from approvals.runtime.loading import Graph
 from approvals.snapshots import Snapshot, Standing
 
-QUESTIONS_ASKED = """
+QUESTIONS_ASKED = f"""
     SELECT checkpoint_ns, task_id, task_path, type, blob, EXISTS (
         SELECT FROM checkpoint_writes output
         WHERE (output.thread_id, output.checkpoint_ns, output.checkpoint_id, output.task_id)
             = (asked.thread_id, asked.checkpoint_ns, asked.checkpoint_id, asked.task_id)
-          AND output.idx >= 0 AND output.channel <> '__error_source_node__') AS finished
+          AND {IS_OUTPUT}) AS finished
     FROM checkpoint_writes asked WHERE thread_id = %s AND channel = '__interrupt__'"""
 
 

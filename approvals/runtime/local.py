@@ -65,7 +65,6 @@ class LocalRuntime:
             g.interrupt_before_nodes or g.interrupt_after_nodes for g in graphs
         )
         self.version = values.fingerprint([sorted([*g.nodes, *g.channels]) for g in graphs])
-        self._inspections = threading.local()
 
     def _load(self, config: Config) -> None:
         settings, folder = self.settings, config.folder
@@ -115,14 +114,13 @@ class LocalRuntime:
                 raise
             cause = f"Its checkpoint cannot be read by this graph: {_describe(error)}"
             return Snapshot(Standing.UNREADABLE, saver.positions.get(thread_id, ""), error=cause)
-        self._inspections.last = inspection
         updated = (inspection.root.state.metadata or {}).get("source") == "update"
-        return replace(seen, cause=Cause.UPDATED) if updated else seen
+        return replace(seen, inspection=inspection, cause=Cause.UPDATED if updated else seen.cause)
 
-    def perform(self, thread: Thread, step: Step) -> Snapshot:
-        last: Inspection = self._inspections.last  # A step always follows a look in this thread.
-        if isinstance(step, Continue | Redo) and (danger := self._danger_in_going_on(last, step)):
-            return replace(last.snapshot(), after_step=True, error=danger)
+    def perform(self, thread: Thread, step: Step, basis: Snapshot) -> Snapshot:
+        last: Inspection = basis.inspection
+        if isinstance(step, Continue | Redo) and (danger := self._danger_in_going_on(basis, step)):
+            return replace(basis, after_step=True, error=danger)
         asker = last.askers.get(step.pause.id) if isinstance(step, Deliver) else None
         takes_input = isinstance(step, Start) and START in self.graph.nodes
         saver, control = RunSaver(self.serde, asker, takes_input=takes_input), Draining()
@@ -145,13 +143,13 @@ class LocalRuntime:
                 return replace(seen, error=IGNORED, unread=ignored)
         return seen
 
-    def _danger_in_going_on(self, last: Inspection, step: Continue | Redo) -> str:
-        pauses, sent = last.snapshot().pauses, step.sent if isinstance(step, Continue) else ()
+    def _danger_in_going_on(self, seen: Snapshot, step: Continue | Redo) -> str:
+        pauses, sent = seen.pauses, step.sent if isinstance(step, Continue) else ()
         if any(pause.breakpoint and pause.id not in sent for pause in pauses):
             return "Going on would continue a breakpoint that nobody has approved."
         if isinstance(step, Redo):
             return ""
-        if last.router_failed:
+        if seen.inspection.router_failed:
             return "A router raised, and going on would skip its route. Use ask again."
         if step.unasked and self.has_breakpoints:
             return "The worker stopped, and a graph with breakpoints does not go on unasked."

@@ -72,7 +72,7 @@ class ServerRuntime:
             return replace(seen, repeatable=True, unread=not thread.order)
         return replace(seen, cause=Cause.OUR_RUN) if ours else seen  # We had stopped waiting.
 
-    def perform(self, thread: Thread, step: Step) -> Snapshot:
+    def perform(self, thread: Thread, step: Step, basis: Snapshot) -> Snapshot:
         try:
             self._ask_for_run(thread, step)
         except Refused as refusal:

@@ -54,7 +54,7 @@ class Detail:
     def outcome(self) -> stories.Outcome | None:
         return stories.outcome(self.user, self.approval)
 
-    def steps(self) -> list[stories.Step]:
+    def steps(self) -> list[stories.Quorum]:
         """Where any one reviewer will do, there is nothing to explain."""
         return [] if self.approval.needed == [Need()] else stories.steps(self.approval)
 

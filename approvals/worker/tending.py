@@ -60,7 +60,7 @@ def _drive(change: Change, runtime: Runtime, *, may_run: bool) -> None:
             if step is None:
                 return
             before = [seen.state, *(pause.payload for pause in seen.pauses)]
-            seen = replace(runtime.perform(change.thread, step), before=before)
+            seen = replace(runtime.perform(change.thread, step, seen), before=before)
     except Unavailable as problem:
         postponing.postpone(
             change.thread, step, str(problem), unread=problem.unread, wait=problem.wait

@@ -105,8 +105,8 @@ def test_a_worker_that_died_while_sending_needs_no_admin(lab, program):
     program.report()
     lab.decide("t", work=False)
     runtime, thread = lab.runtimes["main"], lab.thread("t")
-    _, step = progress.advance(changes.read("t"), runtime.look(thread), may_run=True)
-    runtime.perform(thread, step)
+    _, step = progress.advance(changes.read("t"), seen := runtime.look(thread), may_run=True)
+    runtime.perform(thread, step, seen)
     lab.work()
     assert (fates(lab), program.ids) == ([DELIVERED], program.ids[:1] * 2)
 

@@ -221,9 +221,9 @@ def test_a_worker_that_died_around_its_request_needs_no_admin(lab, hosted, serve
     hosted.start()
     lab.decide("t", work=False)
     runtime, thread = lab.runtimes["main"], lab.thread("t")
-    change, step = progress.advance(changes.read("t"), runtime.look(thread), may_run=True)
+    change, step = progress.advance(changes.read("t"), seen := runtime.look(thread), may_run=True)
     if sent:
-        runtime.perform(change.thread, step)
+        runtime.perform(change.thread, step, seen)
     assert (hosted.rest().status, fates(lab), len(server.runs["t"])) == ("finished", [DELIVERED], 2)
 
 
