@@ -17,7 +17,7 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from approvals import config
-from approvals.runtime import loop, mends
+from approvals.runtime import loop
 
 Graph = Pregel[Any, Any, Any, Any]
 
@@ -148,7 +148,6 @@ def _read_env_file() -> None:
 
 
 def build_graph(reference: str, folder: Path) -> Graph:
-    mends.apply()
     _read_env_file()
     graph = build(reference, folder)
     if isinstance(graph, StateGraph):

@@ -17,7 +17,7 @@ from langgraph.types import Command
 from approvals import durations, values
 from approvals.config import Config
 from approvals.models import Thread
-from approvals.runtime import Unavailable, calling, loading, loop
+from approvals.runtime import Unavailable, calling, loading, loop, mends
 from approvals.runtime.checkpointer import Saver, position
 from approvals.runtime.inspecting import Inspection
 from approvals.runtime.run import AnswerIgnored, OutOfTime, RunSaver
@@ -68,6 +68,7 @@ class LocalRuntime:
 
     def _load(self, config: Config) -> None:
         settings, folder = self.settings, config.folder
+        mends.apply()
         graph = loading.build_graph(settings.path, folder)
         self.serde = getattr(graph.checkpointer, "serde", None)
         self.is_sync = settings.call == "invoke" or (

@@ -6,9 +6,9 @@ import threading
 import pytest
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Send, interrupt
+from langgraph.types import Command, Send, interrupt
 
-from tests.support.lab import State, ask, in_turn, side_by_side
+from tests.support.lab import YES_OR_NO, State, ask, in_turn, side_by_side
 
 
 def twice(state):
@@ -149,6 +149,32 @@ def test_a_question_in_a_subgraph_is_named_for_the_node_that_asks(lab):
     assert lab.approval(thread_id).interrupt.path == ["subgraph_0", "subgraph_0", "second"]
     lab.decide(thread_id)
     assert lab.log(thread_id) == ["inner"]
+
+
+def hand_over(state):
+    return Command(graph=Command.PARENT, goto="pay", update=tagged("agent")(state))
+
+
+def handing_over(*siblings):
+    builder = StateGraph(State).add_node("pay", lambda state: {"log": ["paid"]})
+    builder.add_node("agent", in_turn(hand_over)).add_edge(START, "agent")
+    for node in siblings:
+        builder.add_node(node).add_edge(START, node.__name__)
+    return builder.compile()
+
+
+@pytest.mark.parametrize("call", ["invoke", "ainvoke"])
+@pytest.mark.parametrize("nested", [False, True], ids=["to the root", "to a subgraph"])
+@pytest.mark.parametrize("others", ["", "b"], ids=["alone", "beside a question"])
+def test_a_node_that_asks_may_hand_over_to_its_parent_graph(lab, call, nested, others):
+    graph = handing_over(*map(tagged, others))
+    lab.configure(in_turn(graph) if nested else graph, f'{YES_OR_NO}call = "{call}"')
+    thread_id = lab.start()
+    asked = {approval.fields: approval for approval in lab.pending(thread_id)}
+    for name in ("agent", *others):
+        assert lab.decide(asked[name]).delivery == "delivered"
+    assert lab.thread(thread_id).status == "finished"
+    assert lab.log(thread_id) == ["agent: yes", *(f"{name}: yes" for name in others), "paid"]
 
 
 @pytest.mark.parametrize("here", [True, False], ids=["here", "elsewhere"])
