@@ -4,7 +4,7 @@ A worker that has lost that connection has lost the lock with it, and can write 
 """
 
 import hashlib
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -73,8 +73,11 @@ class Reader:
         self.found: list[DictRow] = cursors.run(self.conn, sql, params, shape=dict_row)
         return self
 
+    def __iter__(self) -> Iterator[DictRow]:
+        return iter(self.found)
+
     def fetchone(self) -> DictRow | None:
-        return next(iter(self.found), None)
+        return next(iter(self), None)
 
     def fetchall(self) -> list[DictRow]:
         return self.found

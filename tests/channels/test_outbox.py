@@ -1,3 +1,4 @@
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -12,6 +13,7 @@ from approvals.models import Lane, Message
 from approvals.services import decisions, outbox
 from approvals.worker import sending
 from approvals.worker.outages import guarded
+from approvals.worker.queues import Queues
 from reviewdash import db
 from tests.channels.conftest import CARDS, REFUND, webhook, with_email
 from tests.support.lab import REFUND_REPLIES
@@ -55,6 +57,25 @@ def test_channels_add_no_query_to_a_decision_and_wake_their_lanes(lab, receiver,
     assert queries_of_a_decision(lab) == without
     lanes = set(Message.objects.values_list("lane", flat=True))
     assert (len(lanes), set(woken())) == (4, lanes)
+
+
+def test_a_worker_hears_which_lane_has_a_new_message(lab, monkeypatch):
+    heard = []
+    monkeypatch.setattr(sending, "wake", heard.append)
+
+    def is_heard():
+        lab.saver.conn.execute(f"NOTIFY {jobs.TO_SEND}, 'email'")
+        return "email" in heard
+
+    async def listen():
+        serving = asyncio.create_task(Queues({jobs.RUNS: 1}, {}).serve())
+        try:
+            await asyncio.to_thread(eventually, is_heard)
+        finally:
+            serving.cancel()
+
+    with ThreadPoolExecutor() as pool:  # Playwright may have left a loop in this thread.
+        pool.submit(asyncio.run, listen()).result()
 
 
 def test_a_decision_that_is_rolled_back_announces_nothing(lab, receiver, woken):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 from django.db import connections
+from langgraph.checkpoint.serde.types import RESUME
 
 from approvals.models import Thread
 from approvals.runtime import drafts, loop, run
@@ -115,6 +116,22 @@ def test_a_wide_step_saves_what_the_stock_saver_would(lab, call, width, monkeypa
 
     lab.configure(side_by_side(*map(numbered, range(width))), call)
     assert stored(lab.start()) == stored(lab.elsewhere({"value": "ok?"}))
+
+
+def test_a_write_replaces_one_that_still_lingers(lab):
+    lab.configure()
+    config = lab.saver.get_tuple({"configurable": {"thread_id": lab.start()}}).config
+    saver = run.RunSaver(None, None)
+    saver.put_writes(config, [(RESUME, ["first"])], "task")
+    saver.put_writes(config, [(RESUME, ["first", "second"])], "task")
+    assert ("task", RESUME, ["first", "second"]) in saver.get_tuple(config).pending_writes
+
+
+def test_a_run_can_list_checkpoints_of_an_older_format(lab):
+    lab.configure()
+    config = {"configurable": {"thread_id": lab.start()}}
+    lab.saver.conn.execute("""UPDATE checkpoints SET checkpoint = checkpoint || '{"v": 3}'""")
+    assert list(run.RunSaver(None, None).list(config)) == list(lab.saver.list(config))
 
 
 def test_parallel_nodes_give_back_the_connections_that_they_took(lab):
