@@ -147,7 +147,9 @@ def chores(rig):
 
 def _decision(site):
     client = Reviewdash(site)
-    return statistics.median(timed(client.approve, client.find(client.start())) for _ in range(50))
+    times = [timed(client.approve, client.find(client.start())) for _ in range(100)]
+    require_no_failure(site)
+    return statistics.median(times)
 
 
 def _prune(site):

@@ -60,6 +60,7 @@ def dashboards(rig):
             waiting = [client.find(client.start()) for _ in range(rig.size(150))]
             with _open_pages(page, stamps if watched else []):
                 samples[watched] += [timed(client.approve, one) for one in waiting]
+        require_no_failure(site)
     quiet, busy = map(statistics.median, samples.values())
     rows = [["decision to finished graph, median ms", quiet, busy, f"{busy / quiet - 1:+.0%}"]]
     table("Open dashboards", ["", "none", "200 inboxes", "change"], rows)
@@ -99,6 +100,7 @@ def long_life(rig):
         for fifth in range(1, 6):
             in_parallel(lambda one, _: one.approve(one.find(one.start())), team, range(total // 5))
             rows.append([fifth * (total // 5), memory(site.server)])
+        require_no_failure(site)
     table("Memory of supervisor, web and worker", ["decisions", "MiB"], rows)
 
 

@@ -81,7 +81,7 @@ def elsewhere(rig):
         ways = {
             "Aegra, called directly": (direct, direct.start),
             "`url` graph on Aegra": (client, lambda: client.start(thread_id=str(uuid4()))),
-            "`callback` graph": (client, report),
+            "`callback` graph, whose receiver runs nothing": (client, report),
         }
         samples = {name: ([], []) for name in ways}
         for _ in range(rig.size(100)):
@@ -92,5 +92,5 @@ def elsewhere(rig):
                 samples[name][1].append(timed(caller.approve, caller.find(thread_id)))
         require_no_failure(site)
     rows = [[name, *map(statistics.median, pair)] for name, pair in samples.items()]
-    header = ["median ms", "start to visible approval", "decision to finished graph"]
+    header = ["median ms", "start to visible approval", "decision to finished thread"]
     table("Graphs that run elsewhere", header, rows)

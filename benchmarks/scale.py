@@ -13,10 +13,6 @@ SIZES = (1_000, 100_000, 1_000_000)
 # Cursors that stand 50 rows before the end of each list.
 LAST_CURSORS = """
 import json
-import re
-import statistics
-from functools import partial
-from uuid import uuid4
 from approvals.models import Approval
 from approvals.queries import history, paging
 

@@ -52,5 +52,5 @@ def test_a_burst_queues_within_the_pools(tmp_path):
         burst.run(print)
         assert broken(plant, burst.thread_ids, burst.replies) == []
         assert len(plant.ledger()) == len(burst.thread_ids)
-        web, worker = 4 + 1, 2 + 19  # As docs/operations.md counts them.
+        web, worker = 4 + 1, 2 + 11  # As docs/operations.md counts them.
         assert burst.most_connections <= 2 * web + 2 * worker
