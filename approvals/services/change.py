@@ -184,7 +184,7 @@ def _apply_unlocked(change: Change, work: Callable[[Change], T]) -> T:
     change.now = timezone.now()
     with connection.execute_wrapper(_only_read):
         result = work(change)
-    change.set(thread, attempts=thread.attempts)
+    change.set(thread, attempts=thread.attempts)  # So that the row is written in any case.
     change.revision = change.batch.flush(rows.Proviso(thread, "xmin = %s::xid", revision))
     if not change.revision:
         raise NeedsLock

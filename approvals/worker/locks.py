@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db import connection
 
 from approvals import rows
+from reviewdash.db import cursors
 
 KEY = "hashtextextended('reviewdash:' || {}, 0)"
 
@@ -38,7 +39,7 @@ def try_lock(name: str) -> Iterator[bool]:
     finally:
         if locked:
             try:
-                session.execute(UNLOCK)
+                cursors.run(session, UNLOCK, ())
             except psycopg.Error:
                 session.close()  # It must never go back to the pool with the lock.
 
