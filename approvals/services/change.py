@@ -40,7 +40,8 @@ READ = f"""
     LEFT JOIN approvals_approval a ON a.interrupt_id = i.id
     WHERE t.id = {{}} ORDER BY i.id, a.position"""
 READ_THREAD = READ.format("%s")
-READ_THREAD_OF_APPROVAL = READ.format("(SELECT thread_id FROM approvals_approval WHERE id = %s)")
+THREAD_OF_APPROVAL = "SELECT thread_id FROM approvals_approval WHERE id = %s"
+READ_THREAD_OF_APPROVAL = READ.format(f"({THREAD_OF_APPROVAL})")
 
 
 class NeedsLock(Exception):
@@ -211,5 +212,7 @@ def of_thread(thread_id: str) -> Iterator[Change]:
 
 @contextmanager
 def of_approval(approval_id: UUID) -> Iterator[tuple[Change, Approval]]:
-    with of_thread(read_by_approval(approval_id).thread.id) as change:
+    if not (found := rows.query(THREAD_OF_APPROVAL, approval_id)):
+        raise rights.no_such_approval()
+    with of_thread(found[0][0]) as change:
         yield change, change.approval(approval_id)
