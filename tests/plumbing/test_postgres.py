@@ -103,6 +103,18 @@ def test_the_pool_hands_out_no_connection_from_before_a_restart(pooled):
         wrapper.close()
 
 
+def test_the_pool_hands_out_the_connection_that_was_last_used(pooled):
+    _, connect = pooled
+    wrappers = [connect() for _ in range(8)]
+    last = wrappers[-1].connection
+    for wrapper in wrappers:
+        wrapper.close()
+    for _ in range(3):
+        wrapper = connect()
+        assert wrapper.connection is last
+        wrapper.close()
+
+
 def test_in_an_outage_the_pool_gives_the_cause_and_keeps_no_back_off(pooled, monkeypatch):
     monkeypatch.setattr(base, "OUTAGE_PATIENCE", 0.1)
     postgres, connect = pooled
