@@ -12,6 +12,7 @@ from approvals import jobs
 from approvals.runtime import Runtime
 from approvals.worker import sending, tending
 from approvals.worker.connector import Connector
+from approvals.worker.manager import Manager
 from approvals.worker.outages import OUTAGES, guarded
 
 logger = logging.getLogger(__name__)
@@ -63,6 +64,7 @@ class Queues:
 
     def _app(self) -> procrastinate.App:
         app = procrastinate.App(connector=Connector({jobs.TO_SEND: sending.wake}))
+        app.job_manager = Manager(app.connector)
         app.task(name=jobs.TEND, pass_context=True)(self._tend)
         # With no periodic task, a worker stops listening after a restart of Postgres.
         app.periodic(cron="* * * * *")(
