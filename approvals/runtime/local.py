@@ -124,7 +124,9 @@ class LocalRuntime:
             return replace(basis, after_step=True, error=danger)
         asker = last.askers.get(step.pause.id) if isinstance(step, Deliver) else None
         takes_input = isinstance(step, Start) and START in self.graph.nodes
-        saver, control = RunSaver(self.serde, asker, takes_input=takes_input), Draining()
+        is_new = isinstance(step, Start) and basis.standing is Standing.GONE
+        saver = RunSaver(self.serde, asker, takes_input=takes_input, is_new=is_new)
+        control = Draining()
         try:
             call = self._prepare(thread, step, last, saver, control)
             saver.watch(call.begin(sync=self.is_sync), self.settings.time_limit)

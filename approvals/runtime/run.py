@@ -42,6 +42,7 @@ class Progress:
     answer_read: threading.Event = field(default_factory=threading.Event)
     first_checkpoint: Future[None] = field(default_factory=Future)  # Done once it is taken.
     lingering: list[drafts.Insert] = field(default_factory=list)
+    has_saved: bool = False
     saved_lately: bool = False
     watched_closely: bool = True  # The watch comes by within LINGER, and commits what lingers.
     abandoned: bool = False
@@ -56,11 +57,19 @@ class RunSaver(Saver):
     """
 
     def __init__(
-        self, serde: SerializerProtocol | None, asker: Asker | None, *, takes_input: bool = False
+        self,
+        serde: SerializerProtocol | None,
+        asker: Asker | None,
+        *,
+        takes_input: bool = False,
+        is_new: bool = False,
     ) -> None:
-        """`takes_input`: the first step only takes in the input, so it need not wait for a save."""
+        """`takes_input`: the first step only takes in the input, so it need not wait for a save.
+
+        `is_new`: the thread was just found to have no checkpoint.
+        """
         super().__init__(serde)
-        self.asker, self.takes_input = asker, takes_input
+        self.asker, self.takes_input, self.is_new = asker, takes_input, is_new
         self.progress = Progress()
 
     def watch(self, running: Future[T], limit: timedelta) -> T:
@@ -115,7 +124,7 @@ class RunSaver(Saver):
 
     def _save(self, draft: drafts.Draft, *, may_linger: bool) -> None:
         with self._access():
-            self.progress.saved_lately = True
+            self.progress.has_saved = self.progress.saved_lately = True
             if may_linger and self.progress.watched_closely:
                 self.progress.lingering += draft.inserts
             else:
@@ -125,6 +134,10 @@ class RunSaver(Saver):
         """Where a checkpoint is refused, the outputs that lingered stay, to be saved without it."""
         drafts.commit(self.conn, [*self.progress.lingering, *inserts])
         self.progress.lingering.clear()
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        is_empty = self.is_new and not self.progress.has_saved
+        return None if is_empty else super().get_tuple(config)
 
     def put(
         self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any

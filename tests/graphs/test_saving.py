@@ -46,8 +46,8 @@ def test_a_worker_keeps_to_its_statements_and_starts_no_thread(lab, monkeypatch)
         return submit(pool, *args, **kwargs)
 
     runs.start("main", "t", {"value": "ok?"}, actor=lab.actor("requester"))
-    # Lock, read, look; begin; load, the input, the question; look, record; unlock, look again.
-    assert verbs("t") == "SELECT SELECT SELECT WITH SELECT WITH WITH SELECT WITH SELECT SELECT"
+    # Lock, read, look; begin; the input, the question; look, record; unlock, look again.
+    assert verbs("t") == "SELECT SELECT SELECT WITH WITH WITH SELECT WITH SELECT SELECT"
     lab.decide("t", work=False)
     # Lock, read, look; begin; load, two steps; record; unlock, look again.
     assert verbs("t") == "SELECT SELECT SELECT WITH SELECT WITH WITH WITH SELECT SELECT"
