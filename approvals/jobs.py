@@ -12,7 +12,6 @@ TEND = "tend"  # Does what is due on one thread.
 # Each queue has its own slots in a worker, so that slow nodes hold up nothing else.
 RUNS, LOOKS, CHORES = "runs", "looks", "chores"
 
-AT_REST = "reviewdash_at_rest"  # NOTIFY, with the id of a thread that has stopped running.
 TO_SEND = "reviewdash_to_send"  # NOTIFY, with a lane of the outbox that has a new message.
 
 # Procrastinate's own function, called in the statement that writes the reason for the job.

@@ -1,21 +1,23 @@
 """Holds a request until its thread comes to rest.
 
 Each web process has one connection that listens for threads coming to rest. A request starts to
-watch before it writes, so no notification can slip in between its commit and its wait. A
-notification is only a hint to look again: the thread's row says how things stand.
+watch before it writes, so no notification can slip in between its commit and its wait. Where a
+notification does not say enough, or may have been missed, the request reads the thread's row.
 """
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
 
 import psycopg
 from django.db import OperationalError, connection
 
-from approvals import jobs
+from approvals import rests
+from approvals.models import Interrupt, Thread, ThreadStatus
+from approvals.queries import states
+from approvals.rests import Rest
 from reviewdash import db
 
 LONGEST_WAIT = 60  # seconds
@@ -23,7 +25,6 @@ MOST_WAITS = 48  # Each holds one of the process's 64 threads, and pages need th
 RETRY_AFTER = 0.5  # seconds
 
 logger = logging.getLogger(__name__)
-T = TypeVar("T")
 
 
 class Watch:
@@ -33,38 +34,44 @@ class Watch:
         self.seconds = seconds
         self._ends = time.monotonic() + seconds
         self._thread_id: str | None = None
-        self._heard: set[str | None] = set()
+        self._heard: dict[str, Rest] = {}
+        self._in_doubt = False
         self._news = threading.Condition()
 
-    def hear(self, thread_id: str | None) -> None:
-        """None stands for any thread."""
+    def hear(self, rest: Rest | None) -> None:
+        """None says that any thread may have come to rest."""
         with self._news:
-            if thread_id is None or self._thread_id in (None, thread_id):
-                self._heard.add(thread_id)
-                self._news.notify()
+            if rest is None:
+                self._in_doubt = True
+            elif self._thread_id in (None, rest.thread_id):
+                self._heard[rest.thread_id] = rest
+            else:
+                return
+            self._news.notify()
 
     def cut_short(self) -> None:
         self._ends = time.monotonic()
         self.hear(None)
 
-    def follow(
-        self, thread_id: str, state: T, read: Callable[[], T], busy: Callable[[T], bool]
-    ) -> T:
-        """Read the state afresh at each hint, until it is no longer busy or time is up."""
-        self._thread_id = thread_id
+    def follow(self, thread: Thread, interrupt: Interrupt | None = None) -> None:
+        """Keep both up to date, until the thread no longer runs or time is up."""
+        self._thread_id = thread.id
         waiting = self.seconds > 0
-        while waiting and busy(state):
+        while waiting and thread.status == ThreadStatus.RUNNING:
             connection.close()  # Back to the pool.
-            self._await_hint({thread_id, None})
+            rest = self._await_news(thread.id)
             waiting = time.monotonic() < self._ends
-            with suppress(OperationalError):  # The write is committed, so the reply is no error.
-                state = read()
-        return state
+            if not (rest and rest.update(thread, interrupt)):
+                with suppress(OperationalError):  # The write is committed, so this is no error.
+                    states.refresh(thread, interrupt)
 
-    def _await_hint(self, hints: set[str | None]) -> None:
+    def _await_news(self, thread_id: str) -> Rest | None:
         with self._news:
-            self._news.wait_for(lambda: hints & self._heard, self._ends - time.monotonic())
-            self._heard.clear()
+            left = self._ends - time.monotonic()
+            self._news.wait_for(lambda: self._in_doubt or thread_id in self._heard, left)
+            rest = None if self._in_doubt else self._heard.get(thread_id)
+            self._heard, self._in_doubt = {}, False
+        return rest
 
 
 class Listener:
@@ -116,16 +123,16 @@ class Listener:
 
     def _listen(self) -> None:
         with db.connect() as conn:
-            conn.execute(f"LISTEN {jobs.AT_REST}")
+            conn.execute(f"LISTEN {rests.CHANNEL}")
             self._tell(None)  # Whatever came to rest until now went unheard.
             while not self._stopping.is_set():
                 for notification in conn.notifies(timeout=RETRY_AFTER):
-                    self._tell(notification.payload)
+                    self._tell(Rest.parse(notification.payload))
 
-    def _tell(self, thread_id: str | None) -> None:
+    def _tell(self, rest: Rest | None) -> None:
         with self._lock:
             for one in self._watches:
-                one.hear(thread_id)
+                one.hear(rest)
 
 
 listener = Listener()

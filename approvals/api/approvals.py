@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from approvals import documents, rights, waiting
 from approvals.api import repeats, shapes
 from approvals.api.base import Body, Call, Value, Wait, errors, reply
-from approvals.models import Approval, Delivery, ThreadStatus
-from approvals.queries import listing, states, visible
+from approvals.models import Delivery
+from approvals.queries import listing, visible
 from approvals.services import decisions
 
 router = Router(tags=["approvals"])
@@ -74,13 +74,8 @@ def decide(
             request, key, decision, vote, recall=lambda _: visible.approval(request.user, uuid)
         )
         if approval.interrupt.delivery in (Delivery.QUEUED, Delivery.DELIVERED):
-            read = partial(states.with_outcome, approval)
-            approval = watch.follow(approval.thread_id, approval, read, _is_busy)
+            watch.follow(approval.thread, approval.interrupt)
     return reply(documents.approval(approval))
-
-
-def _is_busy(approval: Approval) -> bool:
-    return approval.thread.status == ThreadStatus.RUNNING
 
 
 def _uuid(text: str) -> UUID:

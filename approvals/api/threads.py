@@ -9,8 +9,7 @@ from pydantic import ConfigDict, Field
 from approvals import documents, waiting
 from approvals.api import repeats, shapes
 from approvals.api.base import Body, Call, Value, Wait, errors, reply
-from approvals.models import Thread, ThreadStatus
-from approvals.queries import states, visible
+from approvals.queries import visible
 from approvals.services import runs
 
 router = Router(tags=["threads"])
@@ -37,7 +36,7 @@ def start_run(request: Call, run: Run, wait: Wait = 0, key: repeats.Key = None) 
         thread = repeats.once(
             request, key, run, start, recall=lambda _: visible.thread(request.user, run.thread_id)
         )
-        thread = watch.follow(run.thread_id, thread, lambda: states.thread(run.thread_id), _is_busy)
+        watch.follow(thread)
     return reply(documents.thread(thread), 202)
 
 
@@ -45,7 +44,3 @@ def start_run(request: Call, run: Run, wait: Wait = 0, key: repeats.Key = None) 
 def get_thread(request: Call, thread_id: str) -> HttpResponse:
     """How a thread stands. Percent-encode the id."""
     return reply(documents.thread(visible.thread(request.user, thread_id)))
-
-
-def _is_busy(thread: Thread) -> bool:
-    return thread.status == ThreadStatus.RUNNING

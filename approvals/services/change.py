@@ -1,47 +1,17 @@
-"""One transaction on one thread.
+"""One transaction on one thread. `changes` says how to get one, and how it is written."""
 
-Whatever changes a thread, its interrupts or its approvals writes the thread's row, and that row
-first. So two changes never interleave or deadlock, and each thread's events have one order.
-
-`of_thread` and `of_approval` lock the row, and then read. `apply` saves those round trips where
-nobody interferes: it works on rows that were read unlocked, and writes only if they are unchanged.
-"""
-
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
-from django.db import Error, connection, transaction
 from django.db.models import Model
 from django.utils import timezone
 
-from approvals import config, jobs, rights, rows
-from approvals.errors import NotFound
+from approvals import config, jobs, rests, rows
 from approvals.models import Approval, EventType, Graph, Interrupt, Thread, ThreadStatus
-from approvals.services import announcing, log, outbox
+from approvals.services import announcing, log, open_rows, outbox
 from approvals.services.actors import SYSTEM, Actor
-
-T = TypeVar("T")
-
-# Large columns stay behind until something asks for them.
-THREAD = rows.Columns(Thread, "t", without={"state"})
-INTERRUPT = rows.Columns(Interrupt, "i", without={"payload", "conversation"})
-APPROVAL = rows.Columns(Approval, "a")
-
-# An update, so that the row's xmin tells `apply` of whatever was done under the lock.
-LOCK = "UPDATE approvals_thread SET attempts = attempts WHERE id = %s RETURNING id"
-READ = f"""
-    SELECT {THREAD}, {INTERRUPT}, {APPROVAL}, t.xmin::text, {outbox.EMAIL_IS_SERVED}
-    FROM approvals_thread t
-    LEFT JOIN approvals_interrupt i ON i.thread_id = t.id AND i.is_open
-    LEFT JOIN approvals_approval a ON a.interrupt_id = i.id
-    WHERE t.id = {{}} ORDER BY i.id, a.position"""
-READ_THREAD = READ.format("%s")
-THREAD_OF_APPROVAL = "SELECT thread_id FROM approvals_approval WHERE id = %s"
-READ_THREAD_OF_APPROVAL = READ.format(f"({THREAD_OF_APPROVAL})")
 
 
 class NeedsLock(Exception):
@@ -55,6 +25,8 @@ class Change:
         self.batch = batch or rows.Batch()
         self.add, self.set = self.batch.add, self.batch.set
         self.revision: str | None = None  # The row's xmin when read. None while it is locked.
+        self.delivered: set[UUID] = set()  # Interrupts, by id.
+        self._stopped_running = False
 
     @property
     def graph(self) -> config.GraphConfig:
@@ -72,7 +44,7 @@ class Change:
     @cached_property
     def interrupts(self) -> list[Interrupt]:
         """The open ones, oldest first, each with its `loaded_approvals`."""
-        return [] if self.thread._state.adding else read(self.thread.id).interrupts
+        return [] if self.thread._state.adding else open_rows.of_thread(self.thread.id).interrupts
 
     @property
     def approvals(self) -> list[Approval]:
@@ -112,10 +84,17 @@ class Change:
 
     def move(self, status: ThreadStatus, error: str = "") -> None:
         thread = self.thread
-        if thread.status == ThreadStatus.RUNNING != status:
-            jobs.notify(self.batch, jobs.AT_REST, thread.id)
+        if status == ThreadStatus.RUNNING or thread.status == ThreadStatus.RUNNING:
+            self._stopped_running = status != ThreadStatus.RUNNING
         if (thread.status, thread.error) != (status, error):
             self.set(thread, status=status, error=error, changed_at=self.now)
+
+    def tell_of_rest(self) -> None:
+        """Call last, so that those who wait for the thread hear how it was left."""
+        if self._stopped_running:
+            rest = rests.Rest.of(self.thread, self.delivered)
+            jobs.notify(self.batch, rests.CHANNEL, rest.payload())
+            self._stopped_running = False
 
     def wake(self) -> None:
         """Have a worker see to this thread, once the transaction commits."""
@@ -127,92 +106,3 @@ class Change:
         if self.revision and not self.batch.is_empty:
             raise NeedsLock
         self.batch.flush()
-
-
-def read(thread_id: str) -> Change:
-    """The thread as it stands, for `apply`."""
-    if change := _read(READ_THREAD, thread_id):
-        return change
-    raise _no_such_thread(thread_id)
-
-
-def _no_such_thread(thread_id: str) -> NotFound:
-    return NotFound(f"There is no thread {thread_id!r}.")
-
-
-def read_by_approval(approval_id: UUID) -> Change:
-    if change := _read(READ_THREAD_OF_APPROVAL, approval_id):
-        return change
-    raise rights.no_such_approval()
-
-
-def _read(sql: str, key: object) -> Change | None:
-    found = rows.fetch(sql, [key], THREAD, INTERRUPT, APPROVAL)
-    if not found:
-        return None
-    thread, *_, revision, email_is_served = found[0]
-    interrupts: dict[UUID, Interrupt] = {}
-    for _, row, approval, *_ in found:
-        if approval:
-            if row.id not in interrupts:
-                interrupts[row.id], row.loaded_approvals = row, []
-            approval.thread, approval.interrupt = thread, interrupts[row.id]
-            interrupts[row.id].loaded_approvals.append(approval)
-    change = Change(thread)
-    change.interrupts, change.revision = list(interrupts.values()), revision
-    change.email_is_on = outbox.email_is_on(email_is_served)
-    return change
-
-
-def apply(change: Change, work: Callable[[Change], T]) -> T:
-    """Do `work` on a thread that was read, or on a fresh read under the lock if it has changed.
-
-    `work` may thus run twice, and must have no effect outside the database.
-    """
-    if change.revision:
-        try:
-            return _apply_unlocked(change, work)
-        except Error:
-            raise
-        except Exception:  # noqa: S110
-            pass  # It may come from rows that are out of date. If not, it will be raised again.
-    with of_thread(change.thread.id) as locked:
-        return work(locked)
-
-
-def _apply_unlocked(change: Change, work: Callable[[Change], T]) -> T:
-    thread, revision = change.thread, change.revision
-    change.now = timezone.now()
-    with connection.execute_wrapper(_only_read):
-        result = work(change)
-    change.set(thread, attempts=thread.attempts)  # So that the row is written in any case.
-    change.revision = change.batch.flush(rows.Proviso(thread, "xmin = %s::xid", revision))
-    if not change.revision:
-        raise NeedsLock
-    return result
-
-
-def _only_read(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
-    """A write through the ORM would not wait for the batch, and so be committed whatever came."""
-    if not sql.startswith("SELECT"):
-        raise NeedsLock
-    return execute(sql, *rest)
-
-
-@contextmanager
-def of_thread(thread_id: str) -> Iterator[Change]:
-    with transaction.atomic():
-        if not rows.query(LOCK, thread_id):
-            raise _no_such_thread(thread_id)
-        change = read(thread_id)
-        change.revision = None
-        yield change
-        change.flush()
-
-
-@contextmanager
-def of_approval(approval_id: UUID) -> Iterator[tuple[Change, Approval]]:
-    if not (found := rows.query(THREAD_OF_APPROVAL, approval_id)):
-        raise rights.no_such_approval()
-    with of_thread(found[0][0]) as change:
-        yield change, change.approval(approval_id)

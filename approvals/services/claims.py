@@ -5,7 +5,7 @@ from uuid import UUID
 from approvals import rights
 from approvals.errors import Conflict
 from approvals.models import Approval, User
-from approvals.services import change as changes
+from approvals.services import changes
 
 
 def claim(approval_id: UUID, *, user: User, take_over: bool = False) -> None:

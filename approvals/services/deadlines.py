@@ -12,8 +12,7 @@ from django.utils import timezone
 from approvals import audience, config, durations
 from approvals.errors import Forbidden, Invalid
 from approvals.models import Action, Approval, ApprovalStatus, EventType, Role, User
-from approvals.services import change as changes
-from approvals.services import decisions, threads
+from approvals.services import changes, decisions, threads
 from approvals.services.actors import SYSTEM, Actor
 from approvals.services.change import Change
 

@@ -18,8 +18,7 @@ from approvals.models import (
     ThreadStatus,
     Vote,
 )
-from approvals.services import change as changes
-from approvals.services import interrupts, terms
+from approvals.services import changes, interrupts, terms
 from approvals.services.actors import Actor
 from approvals.services.change import Change
 

@@ -16,6 +16,8 @@ def report(change: Change, interrupt: Interrupt, delivery: Delivery, reason: str
     if interrupt.delivery == delivery:
         return
     change.set(interrupt, delivery=delivery, reason=reason)
+    if delivery == Delivery.DELIVERED:
+        change.delivered.add(interrupt.id)
     for approval in interrupt.loaded_approvals:
         if approval.delivery:
             change.record(EVENTS[delivery], approval, reason=reason)

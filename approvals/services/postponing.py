@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from approvals import values
 from approvals.models import Delivery, Thread, ThreadStatus
-from approvals.services import change as changes
+from approvals.services import changes
 from approvals.services.change import Change
 from approvals.snapshots import Deliver, Step
 

@@ -16,8 +16,7 @@ from approvals import dialects, values
 from approvals.dialects import redacted, schemas
 from approvals.errors import Invalid
 from approvals.models import Delivery, EventType, Interrupt, Order, ThreadStatus, User
-from approvals.services import change as changes
-from approvals.services import decisions, interrupts, postponing, reported, troubles
+from approvals.services import changes, decisions, interrupts, postponing, reported, troubles
 from approvals.services.change import Change
 from approvals.services.questions import Reading
 from approvals.services.reconcile import reconcile, safe_error

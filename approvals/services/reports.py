@@ -10,8 +10,7 @@ from approvals import config, dialects, rows
 from approvals.dialects import Pause
 from approvals.errors import Conflict, Forbidden, Invalid, NotFound
 from approvals.models import Approval, Delivery, EventType, Interrupt, Role, Thread, ThreadStatus
-from approvals.services import change as changes
-from approvals.services import reported, runs
+from approvals.services import changes, reported, runs
 from approvals.services.actors import Actor
 from approvals.services.change import Change
 from approvals.services.questions import Reading

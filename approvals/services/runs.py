@@ -7,7 +7,7 @@ from typing import Any
 from approvals import config, rows, values
 from approvals.errors import Conflict, Invalid
 from approvals.models import EventType, Order, Role, Thread, ThreadStatus
-from approvals.services import change as changes
+from approvals.services import changes
 from approvals.services.actors import Actor
 from approvals.services.change import Change
 

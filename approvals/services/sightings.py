@@ -9,8 +9,7 @@ from django.utils import timezone
 
 from approvals import config, rows, values
 from approvals.models import EventType, Graph, Thread, ThreadStatus, User
-from approvals.services import change as changes
-from approvals.services import outbox, progress
+from approvals.services import changes, outbox, progress
 from approvals.services.change import Change
 from approvals.snapshots import Snapshot, Standing
 

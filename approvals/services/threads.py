@@ -20,8 +20,7 @@ from approvals.models import (
     Thread,
     ThreadStatus,
 )
-from approvals.services import change as changes
-from approvals.services import decisions, interrupts
+from approvals.services import changes, decisions, interrupts
 from approvals.services.actors import SYSTEM, Actor
 from approvals.services.change import Change
 

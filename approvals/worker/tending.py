@@ -10,8 +10,7 @@ from approvals import rows
 from approvals.errors import NotFound
 from approvals.runtime import Runtime, Unavailable
 from approvals.runtime.local import stopping
-from approvals.services import change as changes
-from approvals.services import postponing, progress
+from approvals.services import changes, postponing, progress
 from approvals.services.change import Change
 from approvals.snapshots import Snapshot, Standing
 from approvals.worker import locks, outages

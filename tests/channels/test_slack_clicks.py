@@ -13,8 +13,7 @@ from approvals import rows
 from approvals.channels.slack.votes import VoteTaker
 from approvals.errors import Conflict
 from approvals.models import Card, Message, User, Vote
-from approvals.services import change as changes
-from approvals.services import decisions, erasure, threads
+from approvals.services import changes, decisions, erasure, threads
 from tests.channels.conftest import CARDS, FINANCE, LARGE, REFUND, with_email
 from tests.support.processes import eventually
 from tests.support.slack import buttons, shown

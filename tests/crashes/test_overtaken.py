@@ -6,8 +6,7 @@ from django.db import transaction
 from approvals import rows
 from approvals.errors import Conflict, Invalid
 from approvals.models import EventType, Graph, Thread, Vote
-from approvals.services import change as changes
-from approvals.services import claims, runs, sightings, threads
+from approvals.services import changes, claims, runs, sightings, threads
 from tests.support.lab import YES_OR_NO
 
 TWO_VOTES = YES_OR_NO + "[[graphs.main.rules]]\napprovals = 2\n"

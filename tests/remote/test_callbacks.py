@@ -9,8 +9,7 @@ from approvals import masks
 from approvals.errors import Conflict, Invalid
 from approvals.models import Content, Interrupt, Thread
 from approvals.runtime import contact
-from approvals.services import change as changes
-from approvals.services import progress, threads
+from approvals.services import changes, progress, threads
 from tests.remote.conftest import CAMEL_CASE, fates, problem, try_again
 from tests.support.lab import REFUND_REPLIES, YES_OR_NO
 from tests.support.processes import free_port

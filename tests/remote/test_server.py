@@ -11,8 +11,7 @@ from langgraph.types import interrupt
 
 from approvals.models import Thread
 from approvals.runtime import Unavailable, contact, server_api
-from approvals.services import change as changes
-from approvals.services import progress, threads
+from approvals.services import changes, progress, threads
 from tests.remote.conftest import CAMEL_CASE, fates, problem, try_again
 from tests.support.lab import YES_OR_NO, ask, in_turn, side_by_side
 from tests.support.processes import eventually
