@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 TOLERANCE = 3  # Failures in a row. A single one may be the fault of a single thread.
 LONGEST_PAUSE = 8.0
+NOTE_AGAIN = 1.0  # Seconds. Another worker may have noted something else since.
 
 
 class Contact:
@@ -23,7 +24,7 @@ class Contact:
         self._lock = threading.Lock()
         self._failures, self._problem = 0, ""
         self._trying = False
-        self._next_try = 0.0
+        self._next_try = self._next_note = 0.0
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
@@ -51,8 +52,11 @@ class Contact:
 
     def _note(self, problem: str) -> None:
         with self._lock:
-            if problem and problem != self._problem:
+            is_news = problem != self._problem
+            if problem and is_news:
                 logger.warning("The decisions of %s wait. %s", self.graph, problem)
             self._failures, self._problem = self._failures + 1 if problem else 0, problem
             self._next_try = monotonic() + min(self._failures / 2, LONGEST_PAUSE)
-        sightings.note_problem(self.graph, problem)
+        if is_news or monotonic() >= self._next_note:
+            sightings.note_problem(self.graph, problem)
+            self._next_note = monotonic() + NOTE_AGAIN
