@@ -30,13 +30,15 @@ class WebhookSender(Sender):
         due = due.select_related("approval__interrupt", "thread").prefetch_related(
             "approval__votes"
         )
-        for message in due[:AT_ONCE]:
+        messages = list(due[:AT_ONCE])
+        for message in messages:
             next_of_thread.setdefault(message.thread_id, message)
         with ThreadPoolExecutor(AT_ONCE) as threads:
             posts = [(one, threads.submit(self.send, one)) for one in next_of_thread.values()]
             for message, post in posts:
                 attempt(message, post.result)
-        return bool(posts)
+        # What has come since waits for the lane's next waking, and so goes in fuller batches.
+        return len(messages) == AT_ONCE or len(messages) > len(posts)
 
     def send(self, message: Message) -> None:
         body = documents.encode(_document(message)).decode()

@@ -18,6 +18,7 @@ BACKOFF = (3, 10, 30, 60, 300, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 2
 KEPT = timedelta(days=7)
 FAILURES_KEPT = timedelta(days=90)
 LONGEST_ERROR = 500
+NEWS = frozenset(Topic.values)  # It gathers for seconds, so its lane need not be woken.
 
 # The config names webhooks and Slack channels to every process. Email is turned on by variables
 # that a process may lack, so the workers that have them leave word.
@@ -35,7 +36,8 @@ def email_is_on(served: bool | None = None) -> bool:
 
 def add(batch: rows.Batch, message: Message) -> None:
     batch.add(message)
-    jobs.notify(batch, jobs.TO_SEND, message.lane)
+    if message.kind not in NEWS:
+        jobs.notify(batch, jobs.TO_SEND, message.lane)
 
 
 def put(lane: str, kind: str, **columns: Any) -> Message:

@@ -56,7 +56,7 @@ def test_channels_add_no_query_to_a_decision_and_wake_their_lanes(lab, receiver,
     outbox.note_served("email")
     assert queries_of_a_decision(lab) == without
     lanes = set(Message.objects.values_list("lane", flat=True))
-    assert (len(lanes), set(woken())) == (4, lanes)
+    assert (len(lanes), set(woken())) == (4, lanes - {"email"})  # Its news gathers anyway.
 
 
 def test_a_worker_hears_which_lane_has_a_new_message(lab, monkeypatch):
