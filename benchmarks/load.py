@@ -15,7 +15,9 @@ from benchmarks.rig import (
     config_text,
     copy_checkpoints,
     in_parallel,
+    median_of,
     memory,
+    ratio,
     require_no_failure,
     seconds_until,
     serving,
@@ -51,19 +53,25 @@ def slow_nodes(rig):
 
 
 def dashboards(rig):
-    samples = {False: [], True: []}
+    """The pages are open during the starts too, so that the decisions meet their steady pace."""
+    quiet, busy = [], []
     with rig.site() as site:
         client = Reviewdash(serving(site))
         page = browser(site, "everyone", **{"HX-Request": "true"})
         stamps = [page("/pulse/")["stamp"]] * 200
-        for watched in (False, True) * 4:
-            waiting = [client.find(client.start()) for _ in range(rig.size(150))]
-            with _open_pages(page, stamps if watched else []):
-                samples[watched] += [timed(client.approve, one) for one in waiting]
+        for _ in range(rig.size(40)):
+            with _open_pages(page, stamps):
+                waiting = [client.find(client.start()) for _ in range(80)]
+                busy.append([timed(client.approve, one) for one in waiting[::2]])
+            quiet.append([timed(client.approve, one) for one in waiting[1::2]])
         require_no_failure(site)
-    quiet, busy = map(statistics.median, samples.values())
-    rows = [["decision to finished graph, median ms", quiet, busy, f"{busy / quiet - 1:+.0%}"]]
-    table("Open dashboards", ["", "none", "200 inboxes", "change"], rows)
+    means = [statistics.mean(itertools.chain(*turns)) for turns in (quiet, busy)]
+    rows = [
+        ["median", median_of(quiet), median_of(busy), ratio(busy, quiet)],
+        ["mean", *means, means[1] / means[0]],
+    ]
+    header = ["decision to finished graph, ms", "none", "200 inboxes", "times as long"]
+    table("Open dashboards", header, rows)
 
 
 @contextmanager

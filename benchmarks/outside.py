@@ -2,12 +2,11 @@
 
 import statistics
 import time
-from collections import defaultdict
 from uuid import uuid4
 
 from benchmarks.contenders import AgentServer, Reviewdash
-from benchmarks.peer import CLIENTS, both, take_turn
-from benchmarks.rig import REFUND, config_text, require_no_failure, serving, table, timed
+from benchmarks.peer import CLIENTS, both, take_turns
+from benchmarks.rig import REFUND, config_text, median_of, require_no_failure, serving, table, timed
 from tests.support import mail
 from tests.support.receiver import SECRET, receiving
 from tests.support.site import eventually
@@ -29,16 +28,12 @@ def channels(rig):
             teams = [
                 [Reviewdash(site) for _ in range(CLIENTS)] for site in map(serving, (plain, wired))
             ]
-            samples = [defaultdict(list) for _ in teams]
-            for _ in range(5):
-                for team, sample in zip(teams, samples, strict=True):
-                    take_turn(team, rig.size(40), sample)
-                    eventually(lambda: wired.sql(WEBHOOKS_SENT)[0][0])
+            samples = take_turns(teams, rig.size(50), settle=lambda: _until_sent(wired))
             heard = statistics.median(_until_heard(teams[1][0], receiver) for _ in range(9))
             eventually(lambda: slack.messages and mailbox.messages)
             require_no_failure(wired)
     rows = [
-        [label, *(statistics.median(sample[key]) for sample in samples)]
+        [label, *(median_of(sample[key]) for sample in samples)]
         for label, key in [
             ("decision to finished graph, ms", "decide"),
             (f"the same, per second, {CLIENTS} clients", "rate"),
@@ -46,6 +41,10 @@ def channels(rig):
     ]
     rows.append(["decision to its webhook, ms", "", heard])
     table("Channels", ["median", "none", "Slack, email and a webhook"], rows)
+
+
+def _until_sent(site):
+    eventually(lambda: site.sql(WEBHOOKS_SENT)[0][0])
 
 
 def _until_heard(client, receiver):

@@ -3,6 +3,7 @@
 import statistics
 from collections import defaultdict
 from contextlib import contextmanager
+from itertools import chain
 
 import psycopg
 
@@ -11,8 +12,10 @@ from benchmarks.rig import (
     api,
     fill,
     in_parallel,
+    median_of,
     median_time,
     memory,
+    ratio,
     require_no_failure,
     serving,
     table,
@@ -20,7 +23,9 @@ from benchmarks.rig import (
 )
 from tests.support.aegra import Aegra
 
-ROUNDS, CLIENTS, PAGE = 10, 8, 50
+WARM_UP, ROUNDS, TURN = 10, 100, 10
+FLOOD, FLOOD_EVERY, CLIENTS = 120, 10, 8
+PAGE = 50
 
 
 @contextmanager
@@ -42,40 +47,51 @@ def decisions(rig):
             lambda: Bare(site.folder, rig.cluster.new_database()),
         ]
         teams = [[make() for _ in range(CLIENTS)] for make in makers[:2]] + [[makers[2]()]]
-        for team in teams:
-            take_turn(team, rig.size(100), defaultdict(list))  # To warm up.
-        samples = [defaultdict(list) for _ in teams]
-        for _ in range(ROUNDS):
-            for team, sample in zip(teams, samples, strict=True):
-                take_turn(team, rig.size(40), sample)
-        ours, theirs, floor = ({k: statistics.median(v) for k, v in s.items()} for s in samples)
+        ours, theirs, floor = take_turns(teams, rig.size(ROUNDS))
         require_no_failure(site)
         sizes = memory(site.server), memory(aegra.process)
+
+    def row(label, key, over, under):
+        medians = (median_of(one[key]) if one[key] else "" for one in (ours, theirs, floor))
+        return [label, *medians, ratio(over[key], under[key])]
+
+    slow = [statistics.quantiles(chain(*one["decide"]), n=100)[-1] for one in (ours, theirs, floor)]
     rows = [
-        [label, ours[key], theirs[key], floor.get(key, ""), ratio]
-        for label, key, ratio in [
-            ("decision to finished graph, ms", "decide", theirs["decide"] / ours["decide"]),
-            (f"the same, per second, {CLIENTS} clients", "rate", ours["rate"] / theirs["rate"]),
-            ("start to visible approval, ms", "start", theirs["start"] / ours["start"]),
-        ]
+        row("decision to finished graph, ms", "decide", theirs, ours),
+        ["the same, 99th percentile, ms", *slow, slow[1] / slow[0]],
+        row(f"the same, per second, {CLIENTS} clients", "rate", ours, theirs),
+        row("start to visible approval, ms", "start", theirs, ours),
+        ["memory, MiB", *sizes, "", sizes[1] / sizes[0]],
     ]
-    slow = [statistics.quantiles(sample["decide"], n=100)[-1] for sample in samples]
-    rows.insert(1, ["the same, 99th percentile, ms", *slow, slow[1] / slow[0]])
-    rows.append(["memory, MiB", *sizes, "", sizes[1] / sizes[0]])
     table(
         "Beside the peer", ["median", "reviewdash", "Aegra", "bare LangGraph", "times better"], rows
     )
 
 
-def take_turn(team, size, sample):
-    first, threads = team[0], []
-    sample["start"] += [timed(lambda: threads.append(first.start())) for _ in range(size)]
-    waiting = [first.find(thread) for thread in threads]
-    sample["decide"] += [timed(first.approve, one) for one in waiting]
-    if len(team) > 1:
-        waiting = [first.find(first.start()) for _ in range(3 * size)]
-        took = timed(in_parallel, type(first).approve, team, waiting)
-        sample["rate"].append(len(waiting) / took * 1000)
+def take_turns(teams, rounds, *, settle=lambda: None):
+    """Each team's samples, turn by turn. Turns are short, since a machine's speed drifts."""
+    samples = [defaultdict(list) for _ in teams]
+    for number in range(-WARM_UP, rounds):
+        for team, sample in zip(teams, samples, strict=True):
+            turn = _one_by_one(team[0])
+            if len(team) > 1 and number % FLOOD_EVERY == 0:
+                turn["rate"] = [_rate(team)]
+            for key, values in turn.items() if number >= 0 else ():
+                sample[key].append(values)
+            settle()
+    return samples
+
+
+def _one_by_one(client):
+    threads = []
+    starts = [timed(lambda: threads.append(client.start())) for _ in range(TURN)]
+    waiting = [client.find(thread) for thread in threads]
+    return {"start": starts, "decide": [timed(client.approve, one) for one in waiting]}
+
+
+def _rate(team):
+    waiting = [team[0].find(team[0].start()) for _ in range(FLOOD)]
+    return FLOOD / timed(in_parallel, type(team[0]).approve, team, waiting) * 1000
 
 
 def pending_pages(rig):

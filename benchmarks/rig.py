@@ -1,6 +1,7 @@
 """What the benchmarks share: one durable Postgres, a lean HTTP client, clocks and tables."""
 
 import json
+import random
 import statistics
 import subprocess
 import time
@@ -105,6 +106,22 @@ def timed(work, *args):
 def median_time(work, *args, repeats=9):
     work(*args)
     return statistics.median(timed(work, *args) for _ in range(repeats))
+
+
+def median_of(turns):
+    return statistics.median(sample for turn in turns for sample in turn)
+
+
+def ratio(over, under):
+    """Of two contenders' medians, given their turns, and where 95% of resamplings put it."""
+    rounds, chance = list(zip(over, under, strict=True)), random.Random(0)
+
+    def of(some):
+        return median_of(one for one, _ in some) / median_of(other for _, other in some)
+
+    draws = (of(chance.choices(rounds, k=len(rounds))) for _ in range(1000))
+    low, *_, high = statistics.quantiles(draws, n=40)
+    return f"{of(rounds):.2f} ({low:.2f} to {high:.2f})"
 
 
 def in_parallel(work, clients, items):
