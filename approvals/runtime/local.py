@@ -14,9 +14,9 @@ from langgraph.pregel import Pregel
 from langgraph.runtime import RunControl
 from langgraph.types import Command
 
-from approvals import durations, values
+from approvals import durations, rows, values
 from approvals.config import Config
-from approvals.models import Thread
+from approvals.models import Order, Thread
 from approvals.runtime import Unavailable, calling, loading, loop, mends
 from approvals.runtime.checkpointer import Saver, position
 from approvals.runtime.inspecting import Inspection
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 stopping = threading.Event()
 
 CAUSES = {"input": Cause.RESTARTED, "update": Cause.UPDATED, "fork": Cause.UPDATED}
+ANY_CHECKPOINT = "SELECT FROM checkpoints WHERE thread_id = %s LIMIT 1"
 FIRST_AFTER = """
     SELECT metadata FROM checkpoints
     WHERE thread_id = %s AND checkpoint_ns = '' AND checkpoint_id > %s
@@ -89,6 +90,9 @@ class LocalRuntime:
         self.configurable = loading.find(given, folder) if isinstance(given, str) else given
 
     def look(self, thread: Thread) -> Snapshot:
+        is_new = thread.order == Order.START and not (thread.position or thread.attempts)
+        if is_new and not rows.query(ANY_CHECKPOINT, thread.id):
+            return Snapshot(Standing.GONE)  # Which spares a start the whole inspection.
         saver = Saver(self.serde)
         seen = self._inspect(thread.id, saver)
         if not thread.position or seen.position == thread.position:

@@ -1,7 +1,7 @@
 """Starting a run."""
 
 import json
-import unicodedata
+import re
 from typing import Any
 
 from approvals import config, rows, values
@@ -12,6 +12,7 @@ from approvals.services.actors import Actor
 from approvals.services.change import Change
 
 LONGEST_THREAD_ID = 255
+CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 HAS_CHECKPOINT = "EXISTS (SELECT FROM checkpoints WHERE thread_id = %s)"
 
 
@@ -62,7 +63,7 @@ def require_name(text: str, what: str, *, field: str) -> None:
         flaw = "begins or ends with a space"
     elif len(text) > LONGEST_THREAD_ID:
         flaw = f"is longer than {LONGEST_THREAD_ID} characters"
-    elif any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
+    elif CONTROL.search(text):
         flaw = "holds a control character"
     else:
         return
