@@ -42,7 +42,7 @@ class Progress:
     answer_read: threading.Event = field(default_factory=threading.Event)
     first_checkpoint: Future[None] = field(default_factory=Future)  # Done once it is taken.
     lingering: list[drafts.Insert] = field(default_factory=list)
-    has_saved: bool = False
+    nothing_to_load: bool = False  # Holds for the first read alone, which is the run's own.
     saved_lately: bool = False
     watched_closely: bool = True  # The watch comes by within LINGER, and commits what lingers.
     abandoned: bool = False
@@ -69,8 +69,8 @@ class RunSaver(Saver):
         `is_new`: the thread was just found to have no checkpoint.
         """
         super().__init__(serde)
-        self.asker, self.takes_input, self.is_new = asker, takes_input, is_new
-        self.progress = Progress()
+        self.asker, self.takes_input = asker, takes_input
+        self.progress = Progress(nothing_to_load=is_new)
 
     def watch(self, running: Future[T], limit: timedelta) -> T:
         """Wait for the run, and keep the lock alive meanwhile."""
@@ -124,7 +124,7 @@ class RunSaver(Saver):
 
     def _save(self, draft: drafts.Draft, *, may_linger: bool) -> None:
         with self._access():
-            self.progress.has_saved = self.progress.saved_lately = True
+            self.progress.saved_lately = True
             if may_linger and self.progress.watched_closely:
                 self.progress.lingering += draft.inserts
             else:
@@ -136,8 +136,10 @@ class RunSaver(Saver):
         self.progress.lingering.clear()
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        is_empty = self.is_new and not self.progress.has_saved
-        return None if is_empty else super().get_tuple(config)
+        if self.progress.nothing_to_load:
+            self.progress.nothing_to_load = False
+            return None
+        return super().get_tuple(config)
 
     def put(
         self, config: RunnableConfig, checkpoint: Checkpoint, *args: Any, **kwargs: Any
