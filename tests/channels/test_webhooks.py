@@ -3,6 +3,7 @@ from datetime import datetime
 import pytest
 
 from approvals import config
+from approvals.channels import senders, webhooks
 from approvals.errors import ConfigError
 from approvals.models import Message
 from approvals.services import erasure, outbox, threads
@@ -37,6 +38,16 @@ def test_a_failure_carries_the_thread_and_comes_in_its_turn(lab, courier, receiv
     assert receiver.types == ["approval.created", "approval.decided", "thread.failed"]
     assert receiver.bodies[-1]["data"]["thread_id"] == thread_id
     assert "The bank is closed" in receiver.bodies[-1]["data"]["error"]
+
+
+@pytest.mark.parametrize(("count", "steps"), [(2, [False]), (webhooks.AT_ONCE + 1, [True, False])])
+def test_a_lane_goes_on_only_while_it_may_have_left_some(lab, receiver, count, steps):
+    lab.configure(more=webhook(receiver))
+    for _ in range(count):
+        lab.start()
+    (sender,) = senders.available()
+    assert [sender.step() for _ in steps] == steps
+    assert len(receiver.ids) == count
 
 
 def test_a_retry_keeps_its_id_and_waits_longer_each_time(lab, courier, receiver):
