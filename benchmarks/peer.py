@@ -1,5 +1,6 @@
 """reviewdash beside Aegra and bare LangGraph: one graph, one Postgres, taking turns."""
 
+import random
 import statistics
 from collections import defaultdict
 from contextlib import contextmanager
@@ -71,8 +72,10 @@ def decisions(rig):
 def take_turns(teams, rounds, *, settle=lambda: None):
     """Each team's samples, turn by turn. Turns are short, since a machine's speed drifts."""
     samples = [defaultdict(list) for _ in teams]
+    order, chance = list(zip(teams, samples, strict=True)), random.Random(0)
     for number in range(-WARM_UP, rounds):
-        for team, sample in zip(teams, samples, strict=True):
+        chance.shuffle(order)
+        for team, sample in order:
             turn = _one_by_one(team[0])
             if len(team) > 1 and number % FLOOD_EVERY == 0:
                 turn["rate"] = [_rate(team)]
