@@ -22,7 +22,7 @@ BUSY_PATIENCE = 30  # seconds to wait while every connection is in use
 class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: dict[str, Any]) -> psycopg.Connection[Any]:
         if self.pool:
-            # The last one given back comes first, as its server process is warm. No option does so.
+            # So that the last one given back comes first: its server process is still warm.
             self.pool._pool.rotate()
         started = time.monotonic()
         while True:
