@@ -14,13 +14,14 @@ from langgraph.pregel import Pregel
 from langgraph.runtime import RunControl
 from langgraph.types import Command
 
-from approvals import durations, rows, values
+from approvals import durations, values
 from approvals.config import Config
 from approvals.models import Order, Thread
 from approvals.runtime import Unavailable, calling, loading, loop, mends
 from approvals.runtime.checkpointer import Saver, position
 from approvals.runtime.inspecting import Inspection
 from approvals.runtime.run import AnswerIgnored, OutOfTime, RunSaver
+from approvals.services import runs
 from approvals.snapshots import Cause, Continue, Deliver, Redo, Snapshot, Standing, Start, Step
 
 logger = logging.getLogger(__name__)
@@ -29,7 +30,6 @@ logger = logging.getLogger(__name__)
 stopping = threading.Event()
 
 CAUSES = {"input": Cause.RESTARTED, "update": Cause.UPDATED, "fork": Cause.UPDATED}
-ANY_CHECKPOINT = "SELECT FROM checkpoints WHERE thread_id = %s LIMIT 1"
 FIRST_AFTER = """
     SELECT metadata FROM checkpoints
     WHERE thread_id = %s AND checkpoint_ns = '' AND checkpoint_id > %s
@@ -91,7 +91,7 @@ class LocalRuntime:
 
     def look(self, thread: Thread) -> Snapshot:
         is_new = thread.order == Order.START and not (thread.position or thread.attempts)
-        if is_new and not rows.query(ANY_CHECKPOINT, thread.id):
+        if is_new and not runs.has_checkpoint(thread.id):
             return Snapshot(Standing.GONE)  # Which spares a start the whole inspection.
         saver = Saver(self.serde)
         seen = self._inspect(thread.id, saver)

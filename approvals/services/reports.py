@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from approvals import config, dialects, rows
+from approvals import config, dialects
 from approvals.dialects import Pause
 from approvals.errors import Conflict, Forbidden, Invalid, NotFound
 from approvals.models import Approval, Delivery, EventType, Interrupt, Role, Thread, ThreadStatus
@@ -124,8 +124,7 @@ def _thread_for_report(graph: str, thread_id: str, actor: Actor) -> Iterator[Cha
 
 def _claim(change: Change, graph: str, actor: Actor) -> None:
     thread = change.thread
-    ((has_checkpoint,),) = rows.query(f"SELECT {runs.HAS_CHECKPOINT}", thread.id)
-    if has_checkpoint and config.current().claim(thread.id):
+    if runs.has_checkpoint(thread.id) and config.current().claim(thread.id):
         raise Conflict(f"The thread {thread.id!r} belongs to another graph.")
     change.set(thread, graph=graph, position=reported.POSITION, requested_by="", requester_id=None)
     change.record(EventType.THREAD_DISCOVERED, actor=actor)

@@ -45,6 +45,10 @@ def start(
     return change.thread
 
 
+def has_checkpoint(thread_id: str) -> bool:
+    return bool(rows.query(f"SELECT {HAS_CHECKPOINT}", thread_id)[0][0])
+
+
 def parse_input(text: str) -> Any:
     try:
         return json.loads(text)
