@@ -47,7 +47,7 @@ class Queue(Connector):
     async def _serve(self, heartbeat):
         self.serving = asyncio.current_task()
         app = procrastinate.App(connector=self)
-        app.job_manager = manager.Manager(self)
+        app.job_manager = self.manager = manager.Manager(self)
         app.task(name=jobs.TEND)(self._work)
         async with app.open_async():
             with suppress(asyncio.CancelledError):
@@ -77,6 +77,7 @@ def test_jobs_that_come_one_by_one_take_one_fetch_each(queue):
     for number in range(5):
         queue.put(str(number))
         eventually(lambda number=number: str(number) in queue.done)
+        eventually(lambda: not any(queue.manager._announced.values()))  # It is idle again.
     queue.stop()
     assert queue.fetches == 1 + 5
     assert not rows.query(LEFT)
