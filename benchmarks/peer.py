@@ -79,8 +79,9 @@ def take_turns(teams, rounds, *, settle=lambda: None):
             turn = _one_by_one(team[0])
             if len(team) > 1 and number % FLOOD_EVERY == 0:
                 turn["rate"] = [_rate(team)]
-            for key, values in turn.items() if number >= 0 else ():
-                sample[key].append(values)
+            if number >= 0:
+                for key, values in turn.items():
+                    sample[key].append(values)
             settle()
     return samples
 

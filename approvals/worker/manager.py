@@ -9,14 +9,14 @@ from procrastinate.manager import JobManager, NotificationCallback
 
 MOST_FINISHED = 16
 DELETE = "DELETE FROM procrastinate_jobs WHERE id = ANY(%(ids)s)"
-Queues = tuple[str, ...]
+QueueNames = tuple[str, ...]
 
 
 class Manager(JobManager):
     def __init__(self, connector: BaseConnector) -> None:
         super().__init__(connector)
-        self._announced: dict[Queues, deque[int]] = {}  # Since they were last found empty.
-        self._last_taken: dict[Queues, int | None] = {}
+        self._announced: dict[QueueNames, deque[int]] = {}  # Since they were last found empty.
+        self._last_taken: dict[QueueNames, int | None] = {}
         self._finished: list[int | None] = []
 
     async def listen_for_jobs(
